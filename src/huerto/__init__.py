@@ -1,0 +1,1 @@
+"""Train coding agents with reinforcement learning."""

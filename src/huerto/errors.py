@@ -1,0 +1,9 @@
+"""The two ways in which huerto stops. A message gives the value, the rule and the fix."""
+
+
+class HuertoError(Exception):
+    """The work itself failed. The CLI exits with status 1."""
+
+
+class InputError(HuertoError):
+    """The user gave something that cannot be used. The CLI exits with status 2."""

@@ -1,0 +1,218 @@
+"""The records and seams that every layer shares. Records are plain, frozen data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Split = Literal["train", "validation", "held_out"]
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True)
+class RepairSpec:
+    """A bug in a repository, and the tests that tell when it is gone."""
+
+    repo: str
+    patch: str  # a unified diff that introduces the bug
+    fail_to_pass: tuple[str, ...]
+    pass_to_pass: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is asked, and the spec from which its environment is built."""
+
+    id: str
+    statement: str
+    spec: RepairSpec
+    split: Split = "train"
+    cluster: str = ""  # tasks of one cluster are not independent, and share a split
+    kind: str = ""  # the kind of bug
+    lineage: tuple[str, ...] = ()  # how the task came to be, oldest step first
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One argument of a tool."""
+
+    name: str
+    type: Literal["string", "integer"]
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the policy is told of it."""
+
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...] = ()
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON schema that chat templates and endpoints take."""
+        parameters = {
+            "type": "object",
+            "properties": {p.name: {"type": p.type} for p in self.parameters},
+            "required": [p.name for p in self.parameters if p.required],
+        }
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call. One with an `error` is malformed: it is kept, answered and never run."""
+
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Consecutive lines of a file that the agent was shown."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the agent may do now. A mask is built from this alone, so it can reveal nothing else."""
+
+    tools: tuple[ToolSpec, ...]
+    shown: tuple[Excerpt, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a turn's tokens are drawn. Temperature 0 is greedy."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    max_tokens: int = 256
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply of a policy. The token fields are empty when the policy does not expose tokens."""
+
+    text: str
+    calls: tuple[Call, ...] = ()
+    cut_off: bool = False
+    context: tuple[int, ...] = ()
+    ids: tuple[int, ...] = ()
+    logprobs: tuple[float, ...] = ()
+    versions: tuple[int, ...] = ()  # of the weights, for each token
+    entropy: float = 0.0  # summed over the tokens
+    sampling: Sampling = Sampling()
+    grammar: str | None = None  # replayed over `ids`, it gives what the mask allowed at each token
+
+
+@dataclass(frozen=True)
+class Message:
+    """One entry of a conversation. The policy's own carry their turn."""
+
+    role: Role
+    text: str
+    calls: tuple[Call, ...] = ()
+    turn: Turn | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """An outcome and named reward terms, or no outcome and the reason why."""
+
+    success: bool | None
+    terms: Mapping[str, float] = field(default_factory=dict)
+    reason: str = ""
+
+    @classmethod
+    def unscored(cls, reason: str) -> Score:
+        return cls(None, reason=reason)
+
+    @property
+    def reward(self) -> float:
+        return sum(self.terms.values())
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One attempt at a task, or one conversation with a user. Its score can arrive later."""
+
+    id: str
+    group: str
+    harness: str  # the fingerprint
+    messages: tuple[Message, ...]
+    task: str | None = None
+    user: str | None = None
+    score: Score | None = None
+    ended: str = ""  # why the loop stopped
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        return tuple(m.turn for m in self.messages if m.turn is not None)
+
+    @property
+    def success(self) -> bool | None:
+        return self.score.success if self.score else None
+
+
+@dataclass(frozen=True)
+class Span:
+    """The tokens of one turn inside an example, and the distribution that they were drawn from."""
+
+    start: int
+    stop: int
+    sampling: Sampling
+    grammar: str | None
+
+
+@dataclass(frozen=True)
+class Example:
+    """One token-aligned record for the learner. Entry `i` of each field is about `ids[i]`."""
+
+    episode: str
+    ids: tuple[int, ...]
+    spans: tuple[Span, ...]
+    logprobs: tuple[float, ...]  # the sampler's
+    advantages: tuple[float, ...]
+    policy_weights: tuple[float, ...]  # of the policy-gradient loss
+    imitation_weights: tuple[float, ...]  # of the cross-entropy loss
+
+
+@dataclass(frozen=True)
+class Step:
+    """An environment's answer to a turn: a result for each call."""
+
+    results: tuple[str, ...]
+    done: bool = False
+
+
+class Env(Protocol):
+    """A world in which one episode takes place."""
+
+    async def reset(self) -> str:
+        """Go to the first state, and return the request."""
+
+    async def step(self, calls: Sequence[Call]) -> Step: ...
+
+    def offer(self) -> Offer:
+        """The tools that are open in this state, and what the agent has been shown."""
+
+    def fork(self) -> Env:
+        """An independent copy of this state."""
+
+    async def score(self) -> Score: ...
+
+    async def close(self) -> None: ...
+
+
+class Policy(Protocol):
+    """Messages in, a turn out."""
+
+    async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn: ...

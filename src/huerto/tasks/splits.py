@@ -1,0 +1,65 @@
+"""Which split a function belongs to. Neither the seed nor the number of tasks has a say."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from huerto.types import Split
+
+SHARES: dict[Split, tuple[float, float]] = {
+    "train": (0.0, 0.7),
+    "validation": (0.7, 0.8),
+    "held_out": (0.8, 1.0),
+}
+
+
+def draw(*key: object) -> float:
+    """A number in [0, 1) that depends on the key alone, in every process."""
+    return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:6]) / 2**48
+
+
+def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]:
+    """The split of each cluster, from a (repository, cluster, code) for each function.
+
+    Clusters with the same code share a split. A repository with three different functions has all three.
+    """
+    functions = sorted(functions)
+    leaders = _leaders((cluster, code) for _, cluster, code in functions)
+    splits = {
+        leader: next(split for split, (_, high) in SHARES.items() if draw(leader) < high)
+        for leader in leaders.values()
+    }
+    owned: dict[str, set[str]] = defaultdict(set)
+    for repo, cluster, _ in functions:
+        if leaders[cluster] == cluster:
+            owned[repo].add(cluster)
+    for clusters in owned.values():
+        _fill_empty_splits(sorted(clusters), splits)
+    return {cluster: splits[leader] for cluster, leader in leaders.items()}
+
+
+def _leaders(functions: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For each cluster, the first by name of all those that it is joined to by equal code."""
+    parents: dict[str, str] = {}
+    first_with: dict[str, str] = {}
+
+    def root(cluster: str) -> str:
+        while parents.setdefault(cluster, cluster) != cluster:
+            cluster = parents[cluster]
+        return cluster
+
+    for cluster, code in functions:
+        first, second = sorted((root(cluster), root(first_with.setdefault(code, cluster))))
+        parents[second] = first
+    return {cluster: root(cluster) for cluster in parents}
+
+
+def _fill_empty_splits(clusters: list[str], splits: dict[str, Split]) -> None:
+    for split, share in SHARES.items():
+        members = {name: [c for c in clusters if splits[c] == name] for name in SHARES}
+        largest = max(members.values(), key=len)
+        if not members[split] and len(largest) > 1:
+            _, nearest = min((abs(draw(cluster) - sum(share) / 2), cluster) for cluster in largest)
+            splits[nearest] = split

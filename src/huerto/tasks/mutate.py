@@ -48,7 +48,7 @@ class Mutation:
 
 
 def mutations(source: str, lines: range | None = None) -> list[Mutation]:
-    """The mutations of a file, or of some of its lines, in line order. None if the code does not parse.
+    """The mutations of a file, or of some of its lines, in line order. Broken code has none.
 
     With `lines`, only the top-level definitions that hold them are parsed.
     """
@@ -64,7 +64,7 @@ def mutations(source: str, lines: range | None = None) -> list[Mutation]:
 
 
 def functions(source: str) -> list[tuple[str, Function]]:
-    """The outermost functions and methods, by qualified name. None if the code does not parse."""
+    """The outermost functions and methods, by qualified name. Broken code has none."""
     try:
         return list(_outermost(ast.parse(source.removeprefix("\ufeff")), ""))
     except (SyntaxError, ValueError, RecursionError):

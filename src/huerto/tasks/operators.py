@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 KINDS = ("arithmetic", "comparison", "logic", "negation", "constant", "name", "call", "order")
@@ -67,14 +68,14 @@ def arithmetic(node: ast.BinOp | ast.AugAssign, lines: Sequence[bytes]) -> Itera
 
 
 def comparison(node: ast.Compare, lines: Sequence[bytes]) -> Iterator[Edit]:
-    for left, right in zip([node.left, *node.comparators], node.comparators, strict=False):
+    for left, right in pairwise([node.left, *node.comparators]):
         for found in _between(left, right, lines):
             for new in _COMPARISON.get(found.text, ()):
                 yield found._replace(kind="comparison", text=new)
 
 
 def logic(node: ast.BoolOp, lines: Sequence[bytes]) -> Iterator[Edit]:
-    for left, right in zip(node.values, node.values[1:], strict=False):
+    for left, right in pairwise(node.values):
         for found in _between(left, right, lines):
             for new in _LOGIC.get(found.text, ()):
                 yield found._replace(kind="logic", text=new)
@@ -110,7 +111,7 @@ def constant(node: ast.expr, parent: ast.AST, lines: Sequence[bytes]) -> Iterato
         return
     for new in (value - 1, value + 1):
         if isinstance(parent, ast.BinOp | ast.AugAssign):
-            scales = not isinstance(parent.op, ast.Add | ast.Sub) and node is not getattr(parent, "left", 0)
+            scales = not isinstance(parent.op, ast.Add | ast.Sub)
             if min(value, new) < (2 if scales else 1):  # `n + 0` and `n * 1` would give the bug away
                 continue
         yield _whole("constant", node, str(new))
@@ -170,8 +171,7 @@ def _swappable(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
             items = node.elts
         case _:
             items = []
-    pairs = zip(items, items[1:], strict=False)
-    return [(left, right) for left, right in pairs if isinstance(left, kinds) and isinstance(right, kinds)]
+    return [pair for pair in pairwise(items) if all(isinstance(item, kinds) for item in pair)]
 
 
 def _between(left: ast.expr, right: ast.expr, lines: Sequence[bytes]) -> Iterator[Edit]:

@@ -1,0 +1,24 @@
+"""Workspaces that fork, and a sandbox in which commands run on them."""
+
+from huerto.sandbox.base import Base
+from huerto.sandbox.choose import Probe, open_sandbox, probe
+from huerto.sandbox.folder import Folder, run_in
+from huerto.sandbox.interpreter import Interpreter
+from huerto.sandbox.process import Process
+from huerto.sandbox.sandbox import Completed, Limits, Sandbox
+from huerto.sandbox.workspace import Workspace
+
+__all__ = [
+    "Base",
+    "Completed",
+    "Folder",
+    "Interpreter",
+    "Limits",
+    "Probe",
+    "Process",
+    "Sandbox",
+    "Workspace",
+    "open_sandbox",
+    "probe",
+    "run_in",
+]

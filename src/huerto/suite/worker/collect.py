@@ -1,0 +1,96 @@
+"""Starts pytest with the repository's configuration, less what gets in the way, and stops after collection."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+from collections.abc import Callable, Collection, Generator, Sequence
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import failure
+from .runner import Runner
+from .sources import ROOT
+
+# These measure, spread, shuffle, repeat or decorate a run. None changes what a test means.
+UNWANTED_PLUGINS = re.compile(
+    r"pytest_cov|xdist.*|(pytest_)?(randomly|random_order|rerunfailures|sugar|html.*|metadata|testmon|instafail)"
+)
+FLAGS = re.compile(
+    r"--(no-cov.*|cov-(branch|append|reset)|strict-config|pdb|random-order|testmon|instafail)|-n.+"
+)
+OPTIONS = re.compile(r"-n|--(cov.*|numprocesses|maxprocesses|dist|randomly-.*|reruns.*|html|basetemp)")
+CONFIGURATION = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+
+Items = dict[str, pytest.Item]
+Errors = dict[str, dict[str, Any]]
+
+
+def arguments(unused_plugins: Collection[str]) -> list[str]:
+    """pytest's command line. Where no installed plugin is wanted, pytest is also spared the search."""
+    names = {e.name for d in distributions() for e in d.entry_points if e.group == "pytest11"}
+    blocked = {name for name in names if name in unused_plugins or UNWANTED_PLUGINS.fullmatch(name)}
+    if blocked == names:
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    # Without a file of its own, pytest would take one from a folder above the repository.
+    configuration = [] if any(Path(name).exists() for name in CONFIGURATION) else ["-c", os.devnull]
+    return [
+        *(f"-pno:{name}" for name in sorted({*blocked, "faulthandler"})),
+        *configuration,
+        f"--rootdir={ROOT}",
+        f"--confcutdir={ROOT}",
+        "--capture=no",
+        "--color=no",
+        "--maxfail=0",
+        "-Wignore::pytest.PytestConfigWarning",
+        "--override-ini=log_cli=false",
+        f"--override-ini=log_file={os.devnull}",
+        f"--override-ini=cache_dir={os.environ['TMPDIR']}/cache",
+    ]
+
+
+def without_unwanted(args: Sequence[str]) -> list[str]:
+    kept, takes_value = [], False
+    for arg in args:
+        is_value = takes_value and not arg.startswith("-")
+        name = arg.partition("=")[0]
+        takes_value = name == arg and not FLAGS.fullmatch(arg) and bool(OPTIONS.fullmatch(arg))
+        if not (is_value or FLAGS.fullmatch(name) or OPTIONS.fullmatch(name)):
+            kept.append(arg)
+    return kept
+
+
+class Collector:
+    """The plugin that hands over the collected items, in place of pytest's loop."""
+
+    def __init__(self, runner: Runner, then: Callable[[Items, Errors], None]) -> None:
+        self._runner = runner
+        self._then = then
+        self._errors: Errors = {}
+
+    def collect(self, args: list[str]) -> None:
+        random.seed(0)
+        code = pytest.main(args, plugins=[self])
+        stopped = {"type": "UsageError", "message": f"pytest stopped with status {int(code)}", "frames": []}
+        self._then({}, self._errors or {"": stopped})
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, args: list[str]) -> Generator[None, Any, None]:
+        args[:] = without_unwanted(args)
+        outcome = yield
+        if outcome.excinfo:
+            self._errors[""] = failure.describe(outcome.excinfo[1])
+
+    def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any]) -> None:
+        if call.when == "collect" and call.excinfo:
+            self._errors[node.nodeid] = failure.describe(call.excinfo.value)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        session.config.pluginmanager.register(self._runner)
+        self._runner.plant(session)
+        self._then({item.nodeid: item for item in session.items}, self._errors)

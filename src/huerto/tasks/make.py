@@ -23,7 +23,6 @@ from huerto.tasks.targets import Target, find_targets
 from huerto.tasks.verify import cores, verify
 from huerto.types import RepairSpec, Split, Task
 
-VERSION = 1  # of the recipe; a change retires every cached set of tasks
 WINDOW = 32  # mutants chosen ahead of their verdicts; not tied to the cores, as it shapes the choice
 
 Trial = Task | Literal["unfit", "hung"]
@@ -68,7 +67,7 @@ def _search(
 ) -> list[Task]:
     targets = [target for suite in suites for target in find_targets(suite)]
     splits = assign_splits((target.repo, target.cluster, target.code) for target in targets)
-    schedule = Schedule(targets, splits, seed)
+    schedule = Schedule([target for target in targets if target.is_quick], splits, seed)
     labels = _labels(suites)
     tasks: list[Task] = []
     trials: deque[tuple[Target, Mutation, Future[Trial]]] = deque()
@@ -144,7 +143,14 @@ def _cache_file(suites: Sequence[Suite], count: int | None, seed: int) -> Path:
         (str(s.base.origin), s.base.digest, str(s.interpreter.path), s.interpreter.version, s.tests)
         for s in suites
     ]
-    return user_cache_path("huerto") / "tasks" / f"{_digest(VERSION, repos, count, seed)}.jsonl"
+    return user_cache_path("huerto") / "tasks" / f"{_digest(_version(), repos, count, seed)}.jsonl"
+
+
+def _version() -> str:
+    """A digest of the code that shapes a task, so that no cached task outlives a change to it."""
+    package = Path(__file__).parent.parent
+    files = sorted(file for part in ("tasks", "suite") for file in (package / part).rglob("*.py"))
+    return _digest([file.read_bytes() for file in files])
 
 
 def _digest(*parts: object) -> str:

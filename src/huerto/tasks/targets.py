@@ -11,6 +11,7 @@ from huerto.suite import Suite
 from huerto.tasks.mutate import Function, Mutation, functions, mutations
 
 MAX_LINE_LENGTH = 100
+MAX_TESTS_CPU_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,12 @@ class Target:
     @property
     def repo(self) -> str:
         return self.suite.base.origin.name
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether its tests, which every attempt at a fix runs, took little time on the base."""
+        measured = self.suite._baseline.tests
+        return sum(measured[test].cpu_s for test in self.tests) <= MAX_TESTS_CPU_S
 
     @property
     def cluster(self) -> str:

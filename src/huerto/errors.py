@@ -7,3 +7,7 @@ class HuertoError(Exception):
 
 class InputError(HuertoError):
     """The user gave something that cannot be used. The CLI exits with status 2."""
+
+
+class ContextFull(HuertoError):
+    """A conversation no longer fits the model's context. The episode ends there, and is scored."""

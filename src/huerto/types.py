@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 Split = Literal["train", "validation", "held_out"]
+Syntax = Literal["compact", "native"]
 Role = Literal["system", "user", "assistant", "tool"]
 
 
@@ -35,10 +37,9 @@ class Task:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One argument of a tool."""
+    """One argument of a tool. Its value is a string."""
 
     name: str
-    type: Literal["string", "integer"]
     required: bool = True
 
 
@@ -54,7 +55,7 @@ class ToolSpec:
         """The JSON schema that chat templates and endpoints take."""
         parameters = {
             "type": "object",
-            "properties": {p.name: {"type": p.type} for p in self.parameters},
+            "properties": {p.name: {"type": "string"} for p in self.parameters},
             "required": [p.name for p in self.parameters if p.required],
         }
         function = {"name": self.name, "description": self.description, "parameters": parameters}
@@ -76,6 +77,7 @@ class Excerpt:
     """Consecutive lines of a file that the agent was shown."""
 
     path: str
+    line: int  # the first, counted from 1
     text: str
 
 
@@ -115,7 +117,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Message:
-    """One entry of a conversation. The policy's own carry their turn."""
+    """One entry of a conversation. The policy's own carry their turn; a tool's, the call that it answers."""
 
     role: Role
     text: str
@@ -216,3 +218,6 @@ class Policy(Protocol):
     """Messages in, a turn out."""
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn: ...
+
+    def seat(self) -> AbstractContextManager[object]:
+        """Held for the length of an episode, so that a policy which batches knows whom to expect."""

@@ -1,0 +1,54 @@
+"""Everything around the weights that shapes what an agent does, as one frozen value."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+from huerto.chat.calls import signature
+from huerto.tools.toolbox import TOOLS
+from huerto.types import Sampling, Syntax
+
+# Raise this when a tool's output, the parser or the grammar changes: a policy will see another harness.
+_REVISION = 1
+
+
+@dataclass(frozen=True)
+class Harness:
+    """The defaults suit a small model. See `for_syntax`."""
+
+    prompt: str = "You fix code in a repository, using tools."
+    tools: tuple[str, ...] = tuple(TOOLS)
+    syntax: Syntax = "compact"
+    mask: bool = True
+    temperature: float = 1.0
+    top_p: float = 1.0
+    max_turns: int = 6
+    max_turn_tokens: int = 96
+    max_invalid_turns: int = 2  # in a row, before the episode ends
+    max_output_chars: int = 1200
+    reminder: str = "error: no tool was called; call one, or finish"
+
+    @classmethod
+    def for_syntax(cls, syntax: Syntax) -> Harness:
+        """A model that has tool calls of its own can use longer episodes, and reasons outside any grammar."""
+        if syntax == "compact":
+            return cls()
+        return replace(cls(), syntax=syntax, mask=False, max_turns=30, max_turn_tokens=2048, max_output_chars=8000)
+
+    @cached_property
+    def system_prompt(self) -> str:
+        if self.syntax == "native":
+            return self.prompt
+        signatures = "\n".join(signature(TOOLS[name].spec) for name in self.tools)
+        return f"{self.prompt} Write one call a line, with quoted arguments:\n{signatures}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = [_REVISION, asdict(self), self.system_prompt, [TOOLS[name].spec.schema() for name in self.tools]]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+    def sampling(self, seed: int) -> Sampling:
+        return Sampling(self.temperature, self.top_p, self.max_turn_tokens, seed)

@@ -1,0 +1,64 @@
+"""The one agent loop. Training, evaluation and `huerto agent` all run it."""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+
+from huerto.agent.harness import Harness
+from huerto.errors import ContextFull, HuertoError, InputError
+from huerto.types import Env, Episode, Message, Policy, Score
+
+
+async def run_episode(
+    policy: Policy,
+    env: Env,
+    harness: Harness,
+    *,
+    id: str = "episode",
+    group: str = "",
+    task: str | None = None,
+    watch: Callable[[Message], None] | None = None,
+) -> Episode:
+    """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored."""
+    messages: list[Message] = []
+
+    def say(message: Message) -> None:
+        messages.append(message)
+        if watch:
+            watch(message)
+
+    async def play() -> str:
+        seeds, invalid_turns = random.Random(id), 0
+        say(Message("system", harness.system_prompt))
+        say(Message("user", await env.reset()))
+        for _ in range(harness.max_turns):
+            try:
+                turn = await policy.act(messages, env.offer(), harness.sampling(seeds.getrandbits(63)))
+            except ContextFull:
+                return "context full"
+            calls = turn.calls
+            if turn.cut_off:
+                calls = tuple(replace(call, error="the reply was cut off; write less") for call in calls)
+            say(Message("assistant", turn.text, calls, turn))
+            step = await env.step(calls)
+            for call, result in zip(calls, step.results, strict=True):
+                say(Message("tool", result, (call,)))
+            if step.done:
+                return "finished"
+            invalid_turns = invalid_turns + 1 if all(call.error for call in calls) else 0
+            if invalid_turns == harness.max_invalid_turns:
+                return "invalid calls"
+            if not calls:
+                say(Message("user", harness.reminder))
+        return "turn limit"
+
+    with policy.seat():
+        try:
+            ended, score = await play(), await env.score()
+        except InputError:
+            raise
+        except HuertoError as error:
+            ended, score = "error", Score.unscored(str(error))
+        finally:
+            await env.close()
+    return Episode(id, group, harness.fingerprint, tuple(messages), task, score=score, ended=ended)

@@ -1,0 +1,1 @@
+"""Between messages and tokens: call syntaxes, chat templates and grammar masks."""

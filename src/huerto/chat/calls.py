@@ -1,0 +1,79 @@
+"""The compact call syntax, `edit("core.py", "a + b", "a - b")`, and the check that every call passes."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+from huerto.types import Call, ToolSpec
+
+_STARTS_A_CALL = re.compile(r"\s*(\w+)\(")
+_ESCAPES = {code: f"\\x{code:02x}" for code in [*range(32), 127]} | str.maketrans(
+    {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+)
+
+
+def escape(text: str, quote: str) -> str:
+    """What stands between the quotes of a literal for `text`."""
+    return text.translate(_ESCAPES).replace(quote, "\\" + quote)
+
+
+def literal(text: str) -> str:
+    # A small model copies code far better when the copy needs no escapes.
+    quote = "'" if '"' in text and "'" not in text else '"'
+    return quote + escape(text, quote) + quote
+
+
+def signature(tool: ToolSpec) -> str:
+    return f"{tool.name}({', '.join(p.name + ('' if p.required else '?') for p in tool.parameters)})"
+
+
+def render(calls: Sequence[Call], tools: Sequence[ToolSpec]) -> str:
+    parameters = {tool.name: tool.parameters for tool in tools}
+    lines = []
+    for call in calls:
+        values = [call.arguments[p.name] for p in parameters[call.name] if p.name in call.arguments]
+        lines.append(f"{call.name}({', '.join(map(literal, values))})")
+    return "\n".join(lines)
+
+
+def parse(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
+    """The calls in a reply, one a line. Other lines are prose."""
+    starts = ((_STARTS_A_CALL.match(line), line) for line in text.split("\n"))
+    return tuple(_parse_line(start[1], line.strip(), tools) for start, line in starts if start)
+
+
+def _parse_line(name: str, line: str, tools: Sequence[ToolSpec]) -> Call:
+    malformed = Call(name, error="write one whole call on a line, with quoted strings as its arguments")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            node = ast.parse(line, mode="eval").body
+        if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+            return malformed
+        values = [ast.literal_eval(argument) for argument in node.args]
+        named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return malformed
+    tool = next((tool for tool in tools if tool.name == name), None)
+    if tool is None:
+        return checked(Call(name), tools)
+    positional = {p.name: value for p, value in zip(tool.parameters, values, strict=False)}
+    if len(positional) < len(values) or positional.keys() & named.keys():
+        return Call(name, error=f"too many arguments; use {signature(tool)}")
+    return checked(Call(name, positional | named), tools)
+
+
+def checked(call: Call, tools: Sequence[ToolSpec]) -> Call:
+    """The call, marked as malformed unless it fits one of the tools. It is never repaired."""
+    if call.error:
+        return call
+    tool = next((tool for tool in tools if tool.name == call.name), None)
+    if tool is None:
+        return replace(call, error=f"no tool {call.name!r}; use {', '.join(t.name for t in tools)}")
+    given = call.arguments.keys()
+    if not {p.name for p in tool.parameters if p.required} <= given <= {p.name for p in tool.parameters}:
+        return replace(call, error=f"wrong arguments; use {signature(tool)}")
+    if not all(isinstance(v, str) and not re.search("[\0\ud800-\udfff]", v) for v in call.arguments.values()):
+        return Call(call.name, error="every argument is a string of text", id=call.id)
+    return call

@@ -1,0 +1,44 @@
+"""Messages as the dictionaries that chat templates and endpoints take, and their tool calls read back."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from huerto.chat.calls import checked
+from huerto.types import Call, Message, Syntax, ToolSpec
+
+
+def as_dicts(messages: Sequence[Message], syntax: Syntax, *, json_arguments: bool = False) -> list[dict[str, Any]]:
+    """Templates take a call's arguments as a mapping, and endpoints as JSON text."""
+    rows: list[dict[str, Any]] = []
+    for message in messages:
+        row: dict[str, Any] = {"role": message.role, "content": message.text}
+        if syntax == "compact" and message.role == "tool":
+            if rows and rows[-1]["role"] == "user":
+                rows[-1]["content"] += "\n" + message.text
+                continue
+            row["role"] = "user"
+        elif message.role == "tool":
+            row |= {"tool_call_id": message.calls[0].id, "name": message.calls[0].name}
+        elif syntax == "native" and message.calls:
+            encode = json.dumps if json_arguments else dict
+            row["tool_calls"] = [
+                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": encode(c.arguments)}}
+                for c in message.calls
+            ]
+        rows.append(row)
+    return rows
+
+
+def read_calls(reply: Mapping[str, Any], tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
+    """The checked calls of an assistant message in the native syntax."""
+    calls = []
+    for index, entry in enumerate(reply.get("tool_calls") or ()):
+        name, id = "unknown", entry.get("id") or f"call{index:05d}"
+        try:
+            name, arguments = str(entry["function"]["name"]), entry["function"].get("arguments") or {}
+            call = Call(name, {**(json.loads(arguments) if isinstance(arguments, str) else arguments)}, id=id)
+        except (KeyError, TypeError, ValueError):
+            call = Call(name, error="a call is a name and a JSON object of arguments", id=id)
+        calls.append(checked(call, tools))
+    return tuple(calls)

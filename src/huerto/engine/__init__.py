@@ -1,0 +1,1 @@
+"""Samples turns, many at once, from one tree of cached prefixes."""

@@ -1,0 +1,101 @@
+"""Continuous batching: requests join and leave between steps."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from huerto.engine.request import Request
+from huerto.engine.sampler import Sampler
+from huerto.errors import ContextFull
+from huerto.model.network import Model
+from huerto.types import Sampling, Turn
+
+
+class Engine:
+    """On a CPU, a step waits until every seated episode has asked for its next turn.
+
+    Tools and the model then never fight for the cores, batches are full, and a run repeats exactly.
+    """
+
+    def __init__(self, model: Model, capacity: int | None = None) -> None:
+        self.model = model
+        self.capacity = capacity or model.working_bytes() // model.kv_bytes_per_token()
+        self.computed_tokens = 0
+        self._sampler: Sampler | None = None
+        self._waiting: dict[Request, asyncio.Future[None]] = {}
+        self._arrivals: list[Request] = []
+        self._queue: list[Request] = []
+        self._seats = 0
+        self._scheduled = False
+
+    @contextmanager
+    def seat(self) -> Iterator[None]:
+        self._seats += 1
+        try:
+            yield
+        finally:
+            self._seats -= 1
+            self._wake()
+
+    async def sample(
+        self, context: Sequence[int], sampling: Sampling, grammar: str | None = None, phrases: Sequence[int] = ()
+    ) -> Turn:
+        """A turn's tokens, without text or calls. `phrases` are likely ids, from which to draft."""
+        limit = min(self.model.max_context, self.capacity)
+        if len(context) >= limit:
+            raise ContextFull(f"The conversation has {len(context)} tokens, and the context holds {limit}.")
+        sampling = replace(sampling, max_tokens=min(sampling.max_tokens, limit - len(context)))
+        mask = self.model.masks.start(grammar) if grammar else None
+        request = Request(context, sampling, grammar, mask, self.model.end_ids, phrases)
+        request.fast_forward(self.model.version)
+        if not request.done:
+            self._waiting[request] = asyncio.get_running_loop().create_future()
+            self._arrivals.append(request)
+            self._wake()
+            try:
+                await self._waiting[request]
+            finally:
+                self._waiting.pop(request, None)
+        return Turn(
+            text="",
+            cut_off=not request.ended,
+            context=tuple(context),
+            ids=tuple(request.tokens[request.start :]),
+            logprobs=tuple(request.logprobs),
+            versions=tuple(request.versions),
+            entropy=request.entropy,
+            sampling=sampling,
+            grammar=grammar,
+        )
+
+    def release(self) -> None:
+        """Give up the cache's memory, as before an update."""
+        self._sampler = None
+
+    def _wake(self) -> None:
+        if self._waiting and not self._scheduled:
+            self._scheduled = True
+            asyncio.get_running_loop().call_soon(self._step)
+
+    def _step(self) -> None:
+        self._scheduled = False
+        if not self._waiting or (self.model.device.type == "cpu" and len(self._waiting) < self._seats):
+            return
+        # Tools finish in any order, and the batch must not depend on it.
+        self._queue += sorted(self._arrivals, key=lambda request: (request.tokens, request.sampling.seed))
+        self._queue = [r for r in self._queue if r in self._waiting and not self._waiting[r].done()]
+        self._arrivals = []
+        try:
+            if self._sampler is None or self._sampler.version != self.model.version:
+                self.release()
+                self._sampler = Sampler(self.model, self.capacity)
+            self.computed_tokens += self._sampler.step(self._queue)
+        except Exception as error:
+            self.release()
+            for request in self._queue:
+                self._waiting.pop(request).set_exception(error)
+        for request in self._queue:
+            if request.done and request in self._waiting:
+                self._waiting.pop(request).set_result(None)
+        self._wake()

@@ -1,0 +1,62 @@
+"""A repository with a request: a repair task in training, or the user's own in `huerto agent`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+
+from huerto.sandbox import Workspace
+from huerto.suite import Suite
+from huerto.tasks import broken_workspace, verify
+from huerto.tools.desk import Desk, Room
+from huerto.tools.toolbox import TOOLS, run_calls
+from huerto.types import Call, Offer, Score, Step, Task
+
+
+class RepositoryEnv:
+    def __init__(
+        self,
+        room: Room,
+        start: Workspace,
+        tools: Sequence[str],
+        verifier: Callable[[Workspace], Score] | None = None,
+    ) -> None:
+        self.desk = Desk(start)
+        self._room = room
+        self._start = start
+        self._tools = tuple(TOOLS[name].spec for name in tools)
+        self._verifier = verifier
+
+    @classmethod
+    def for_task(cls, task: Task, suite: Suite, tools: Sequence[str], max_output_chars: int) -> RepositoryEnv:
+        room = Room(task.statement, suite.sandbox, suite.interpreter, lambda: suite, max_output_chars)
+        return cls(room, broken_workspace(suite, task), tools, partial(verify, suite, task))
+
+    async def reset(self) -> str:
+        self.desk = Desk(self._start)
+        return self._room.request
+
+    async def step(self, calls: Sequence[Call]) -> Step:
+        last = next((i for i, call in enumerate(calls) if call.name == "finish" and not call.error), None)
+        results, self.desk = await run_calls(self._room, self.desk, calls[: None if last is None else last + 1])
+        return Step((*results, *["not run"] * (len(calls) - len(results))), done=last is not None)
+
+    def offer(self) -> Offer:
+        return Offer(self._tools, self.desk.excerpts())
+
+    def fork(self) -> RepositoryEnv:
+        return copy(self)
+
+    async def score(self) -> Score:
+        if self._verifier is None:
+            return Score.unscored("the request has no verifier")
+        return await asyncio.to_thread(self._verifier, self.desk.workspace)
+
+    async def close(self) -> None:
+        """A workspace is a value, and holds nothing to release."""
+
+    def patch(self) -> str:
+        """The agent's changes, as a diff."""
+        return self.desk.workspace.diff(self._start)

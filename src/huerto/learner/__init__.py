@@ -1,0 +1,1 @@
+"""The one learner: episodes become examples, and examples become an update."""

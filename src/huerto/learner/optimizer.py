@@ -1,0 +1,49 @@
+"""Adam, for weights that may be kept in bf16."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+_BETAS = (0.9, 0.98)
+_MAX_NORM = 1.0
+
+
+class Adam:
+    """An update is usually too small for a bf16 weight to hold.
+
+    So each weight has a remainder, in which updates gather until they can move it (Kahan summation). That
+    does the work of an fp32 master copy in half the memory, and the sampler reads the weights as they are.
+    """
+
+    def __init__(self, weights: Mapping[str, nn.Parameter]) -> None:
+        self._weights = weights
+        self.state: dict[str, Tensor] = {}
+        for name, weight in weights.items():
+            self.state[f"steps/{name}"] = torch.zeros((), device=weight.device)
+            for part in ("mean", "square", "remainder"):
+                self.state[f"{part}/{name}"] = torch.zeros_like(weight, requires_grad=False)
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> float:
+        """Apply and clear the gradients. Returns their norm; if it is not finite, nothing changes."""
+        gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
+        norm = torch.nn.utils.get_total_norm(gradients.values()).float()
+        scale = (norm / _MAX_NORM).clamp(min=1)
+        finite = bool(norm.isfinite())
+        for name, gradient in gradients.items():
+            weight = self._weights[name]
+            weight.grad = None
+            if not finite:
+                continue
+            remainder = self.state[f"remainder/{name}"]
+            mean, square, steps = ([self.state[f"{part}/{name}"]] for part in ("mean", "square", "steps"))
+            adam(
+                [remainder], [gradient], mean, square, [], steps, fused=True, grad_scale=scale, amsgrad=False,
+                beta1=_BETAS[0], beta2=_BETAS[1], lr=learning_rate, weight_decay=0.0, eps=1e-8, maximize=False,
+            )  # fmt: skip
+            before = gradient.copy_(weight)
+            weight.add_(remainder)
+            remainder.add_(before.sub_(weight))
+        return float(norm)

@@ -1,0 +1,1 @@
+"""A stock transformers model that runs over a tree of tokens."""

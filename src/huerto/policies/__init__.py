@@ -1,0 +1,1 @@
+"""What can take a turn: our engine, a chat endpoint, or a script."""

@@ -1,0 +1,132 @@
+"""What a user can set. Each field is a flag, a key of the TOML file and a keyword of the Python call."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from huerto.errors import InputError
+from huerto.types import Split, Syntax
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_SUITE = "repair"
+
+
+def reject_unknown(keys: Iterable[str], known: Collection[str], where: str = "") -> None:
+    for key in keys:
+        if key not in known:
+            nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
+            raise InputError(f"{where}There is no setting {key!r}. Did you mean {nearest!r}?")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    python: str | None = None
+    """The interpreter that runs a repository's tests. By default its own virtual environment's, else huerto's."""
+    sandbox: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    """The sandbox's back end."""
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        reject_unknown(options, cls.model_fields)
+        try:
+            return cls(**{key: str(value) if isinstance(value, Path) else value for key, value in options.items()})
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            flag = "--" + str(error["loc"][0]).replace("_", "-")
+            value = "" if error["type"] == "missing" else f" {error['input']!r}"
+            raise InputError(f"{flag}{value}: {error['msg']}.") from None
+
+
+class HarnessSettings(Settings):
+    """What is left unset comes from the run that is the policy, or else from the model's call syntax."""
+
+    syntax: Syntax | None = None
+    """How tools are called. By default, natively if the model's template can."""
+    mask: bool | None = None
+    """Sample only well-formed calls. Needs the compact syntax and huerto's own engine."""
+    temperature: float | None = Field(None, ge=0, le=2)
+    """0 is greedy."""
+    top_p: float | None = Field(None, gt=0, le=1)
+    """The share of probability that tokens are drawn from."""
+    max_turns: int | None = Field(None, ge=1, le=1000)
+    """Turns in an episode."""
+    max_turn_tokens: int | None = Field(None, ge=1)
+    """Tokens in a turn."""
+    max_output_chars: int | None = Field(None, ge=100)
+    """Characters in a tool's answer."""
+    dtype: Literal["bfloat16", "float32"] | None = None
+    """By default bfloat16 where the processor has it."""
+
+
+class PolicySettings(HarnessSettings):
+    policy: str
+    """A hub id, a model folder, a run folder, or URL#MODEL for an OpenAI-compatible endpoint."""
+    api_key_env: str | None = None
+    """The environment variable that holds the endpoint's key."""
+    seed: int = 0
+    """Seeds the sampling."""
+
+
+class AgentSettings(PolicySettings):
+    repo: Path = Path()
+    """The repository to work on."""
+    apply: bool = False
+    """Write the changes to the repository without asking."""
+
+
+class EvalSettings(PolicySettings):
+    tasks: str = DEFAULT_SUITE
+    """A bundled suite's name or a tasks file."""
+    samples: int = Field(1, ge=1, le=1024)
+    """Episodes for each task."""
+    split: Split | Literal["all"] | None = None
+    """By default the held-out tasks if there are any, else all."""
+    out: Path | None = None
+    """Where to write a row for each episode."""
+
+
+class TrainSettings(HarnessSettings):
+    repo: list[Path] = []
+    """A Python repository with tests, to make tasks from. May be given several times."""
+    tasks: str | None = None
+    """A bundled suite's name or a tasks file, in place of --repo. By default the suite `repair`."""
+    model: str = DEFAULT_MODEL
+    """A hub id, a model folder or a run folder."""
+    out: Path | None = None
+    """The run folder. By default a new one under runs/."""
+    seed: int = 0
+    """Seeds the order of tasks and the sampling. The split does not depend on it."""
+    minutes: float = Field(9, gt=0)
+    """The time budget, from making the tasks to the report."""
+    resume: bool = False
+    """Go on with the run in --out, or else with the newest under runs/."""
+    warm_share: float = Field(0.4, ge=0, le=1)
+    """The warm start's share of the time for training. RL has the rest."""
+    warm_steps: int | None = Field(None, ge=0)
+    """Warm up for this many steps instead of by the clock."""
+    steps: int | None = Field(None, ge=0)
+    """Run this many RL steps instead of by the clock."""
+    warm_learning_rate: float | None = Field(None, gt=0, le=1)
+    """By default 3e-4, less for a wider model, and ten times as much for an adapter."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    """For RL. By default a tenth of the warm start's default."""
+    tasks_per_step: int = Field(4, ge=1, le=4096)
+    """Groups in an RL step. A warm-start step takes twice as many tasks."""
+    group_size: int = Field(8, ge=2, le=1024)
+    """Rollouts of each task in an RL step."""
+    lora_rank: int = Field(0, ge=0, le=1024)
+    """Train an adapter of this rank. 0 trains the model's own weights."""
+    train_embeddings: bool = False
+    """Without an adapter, train the embeddings and the output layer too."""
+    validation_tasks: int = Field(120, ge=1)
+    """At most this many validation tasks choose the checkpoint."""
+    held_out_tasks: int = Field(320, ge=1)
+    """At most this many held-out tasks make the report."""
+    samples: int = Field(2, ge=1, le=1024)
+    """Episodes for each validation and held-out task. The base model plays one."""
+    control: bool = False
+    """After the budget, also report what RL's minutes would have bought as more warm start."""

@@ -1,0 +1,1 @@
+"""A run folder: the one record of a training run."""

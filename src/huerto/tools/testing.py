@@ -1,0 +1,84 @@
+"""`test`: runs the repository's tests, and points to the code that the failing ones run most."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from textwrap import shorten as abridge
+
+from huerto.errors import InputError
+from huerto.suite import Report, Suspect
+from huerto.tools.desk import Desk, Reply, Room, ToolError, View, shorten
+from huerto.tools.symbols import Symbol, function_at
+
+PASSED = "All tests pass."
+MARK = "  <--"
+
+_MAX_LINES = 24
+_MAX_SUMMARY_CHARS = 160
+_MAX_MARKS = 3
+_MAX_OTHERS = 2
+_CLOSE = 0.9  # of the best suspect's score
+
+
+def test(room: Room, desk: Desk) -> Reply:
+    """The first failure is traced to a function. After it, a run stops at the first test that fails."""
+    try:
+        suite = room.suite()
+    except InputError as error:
+        raise ToolError(f"the tests cannot run: {error}") from None
+    first = desk.failing or [id for id in suite.tests if f"{id} " in room.request or room.request.endswith(id)]
+    check = suite.check(desk.workspace, first=first, locate=not desk.failing)
+    if check.report.ok:
+        return Reply(PASSED, desk=replace(desk, failing=()))
+    text = shorten(_failure(check.report, room.request), room.max_output_chars)
+    code, views = _suspects(desk, check.suspects, room.max_output_chars)
+    return Reply(text + code, views, replace(desk, failing=desk.failing or tuple(check.report.failed)))
+
+
+def _failure(report: Report, request: str) -> str:
+    """Tokens are dear, so what the request has said is not said again."""
+    if report.broken or not report.failed:
+        return f"Failed: {report.broken or 'the tests ran too long'}"
+    id = report.failed[0]
+    output = report.outcomes[id].output or ("it ran too long" if report.timed_out else report.outcomes[id].status)
+    if f"{id} " not in request:
+        return f"{id} fails:\n{output}"
+    news = [line for line in output.split("\n") if line not in request.split("\n")]
+    return "\n".join(["Failed:", *news]) if news else "Failed as reported."
+
+
+def _suspects(desk: Desk, suspects: Sequence[Suspect], max_chars: int) -> tuple[str, tuple[View, ...]]:
+    """The likeliest function's code, and the names of its closest rivals."""
+    functions: dict[tuple[str, Symbol], list[Suspect]] = {}
+    for suspect in suspects:
+        if suspect.score < _CLOSE * suspects[0].score:
+            break
+        with suppress(ToolError):
+            if symbol := function_at(desk.text(suspect.path), suspect.line - 1):
+                functions.setdefault((suspect.path, symbol), []).append(suspect)
+    if not functions:
+        return "", ()
+    (path, symbol), *others = functions
+    top = [s.line - 1 for s in functions[path, symbol] if s.score == suspects[0].score]
+    lines = desk.lines(path)
+    code = [i for i in range(symbol.header, symbol.lines.stop) if i not in symbol.docstring]
+    centre = top[len(top) // 2]
+    kept: list[int] = []
+    for index in sorted(code, key=lambda i: (i != symbol.header, abs(i - centre)))[:_MAX_LINES]:
+        if (max_chars := max_chars - len(lines[index])) >= 0:
+            kept.append(index)
+    marked = top if len(top) <= _MAX_MARKS and len(top) < len(code) - 1 else ()
+    rows = {i: lines[i] + MARK * (i in marked) for i in kept}
+    if symbol.docstring:
+        opening = lines[symbol.docstring.start]
+        indent = opening[: len(opening) - len(opening.lstrip())]
+        rows[symbol.docstring.start] = f'{indent}"""{abridge(symbol.summary, _MAX_SUMMARY_CHARS, placeholder="...")}"""'
+    for before, index in zip(code, code[1:], strict=False):
+        if before in kept and index not in kept:
+            rows[index] = "..."
+    text = "".join(f"\n{rows[i]}" for i in sorted(rows) if rows[i].strip())
+    rivals = "".join(f"\nOr {other.name} in {where}" for where, other in others[:_MAX_OTHERS])
+    runs = (list(run) for _, run in groupby(enumerate(sorted(kept)), key=lambda pair: pair[1] - pair[0]))
+    views = tuple(View(path, range(run[0][1], run[-1][1] + 1)) for run in runs)
+    return f"\nSuspect, in {path}:{text}{rivals}", views

@@ -1,0 +1,1 @@
+"""Warm start, reinforcement learning and the held-out report."""

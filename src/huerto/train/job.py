@@ -1,0 +1,175 @@
+"""A training run from start to report. Each part first asks the run folder whether it is done already."""
+
+import gc
+import time
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
+
+from huerto.agent.arena import Arena
+from huerto.evals.comparison import compare_results
+from huerto.evals.guessing import guesser
+from huerto.learner.learner import Learner
+from huerto.model.loading import Tuning, load_model
+from huerto.policies.local import LocalPolicy
+from huerto.progress import Progress
+from huerto.settings import TrainSettings
+from huerto.store.files import whole
+from huerto.store.run import Run
+from huerto.train.embargo import Embargo
+from huerto.train.judge import BASE, GUESSER, Judge, spread
+from huerto.train.loop import Stage, learn, seconds_of
+from huerto.train.report import Outcome, Report
+from huerto.train.sources import Source, TaskOrder, demonstrations, rollouts
+from huerto.types import Policy, Task
+
+WARM, RL, CONTROL = "warm-start", "rl", "control"
+
+_LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
+_RECENT_STEPS = 5
+
+
+class Job:
+    def __init__(
+        self, settings: TrainSettings, run: Run, arena: Arena, tasks: Sequence[Task], progress: Progress, started: float
+    ) -> None:
+        self._settings = settings
+        self._run = run
+        self._arena = arena
+        self._tasks = tasks
+        self._training = [task for task in tasks if task.split == "train"]
+        self._progress = progress
+        self._started = started - (run.latest("elapsed_s") or 0)
+        self._judge = Judge(
+            run,
+            arena,
+            {
+                "validation": spread(tasks, "validation", settings.validation_tasks),
+                "held_out": spread(tasks, "held_out", settings.held_out_tasks),
+            },
+            settings.samples,
+            settings.seed,
+            progress,
+            self._policy_for,
+        )
+
+    async def complete(self) -> Report:
+        s, judge = self._settings, self._judge
+        await judge.results(BASE, "validation")
+        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: s.warm_share * self._time_left(2, BASE))
+        warm = await judge.better(warmed, BASE)
+        if warm != warmed:
+            self._progress.say("The warm start is no better than the base model, so RL starts from the base.")
+        self._promote(warm)
+        trained = await self._train(RL, warm, s.steps, lambda: (s.warm_share < 1) * self._time_left(1, warmed))
+        best = await judge.better(trained, warm)
+        self._promote(best)
+
+        # Only now are the held-out tasks opened.
+        outcome = Outcome.of(*[await judge.results(name, "held_out") for name in (BASE, warm, best, GUESSER)])
+        seconds = self._elapsed()
+        control = {}
+        if s.control:
+            name = await self._train(CONTROL, warm, None, lambda: seconds_of(self._run.steps(RL)))
+            versus = compare_results(*[await judge.results(n, "held_out") for n in (name, best)])
+            control = {"control": versus.a, "over_control": versus.difference}
+        return Report(
+            **vars(outcome),
+            **control,
+            run=str(self._run.path),
+            harness=self._arena.harness.fingerprint,
+            promoted=best,
+            warm_start_kept=warm != BASE,
+            warm_steps=len(self._run.steps(WARM)),
+            steps=len(self._run.steps(RL)),
+            seconds=seconds,
+        )
+
+    async def _train(self, name: str, start: str, steps: int | None, budget_s: Callable[[], float]) -> str:
+        """Train from the checkpoint `start`. Returns the checkpoint that results: `start`, if there was no time."""
+        s, run = self._settings, self._run
+        if (seconds := run.latest(f"budget_s, {name}")) is None:
+            run.note(f"budget_s, {name}", seconds := budget_s())
+        if not (seconds if steps is None else steps):
+            return start
+        if not run.checkpoint(name).exists():
+            policy = self._open(start, Tuning(s.lora_rank, s.train_embeddings, s.seed))
+            model = policy.engine.model
+            model.version = 0 if start == BASE else len(run.steps(start))
+            rate = 3e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
+            rate = (s.learning_rate or rate / 10) if name == RL else (s.warm_learning_rate or rate)
+            stage = Stage(name, rate, seconds, steps)
+            async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):
+                self._show(stage, done)
+                run.note("elapsed_s", self._elapsed())
+            with whole(run.checkpoint(name)) as folder:
+                model.save(folder)
+            self._explain(stage, run.steps(name))
+        run.snapshot(name).unlink(missing_ok=True)
+        return name
+
+    def _source(self, name: str, policy: LocalPolicy) -> Source:
+        s = self._settings
+        # A later stage begins with the tasks that the warm start did not reach.
+        drawn = 0 if name == WARM else 2 * s.tasks_per_step * len(self._run.steps(WARM))
+        order = TaskOrder(self._training, s.seed, s.tasks_per_step * (1 if name == RL else 2), drawn)
+        if name == RL:
+            return rollouts(name, order, self._arena, policy, s.group_size, Embargo.over(self._tasks, self._arena))
+        return demonstrations(name, order, self._arena, policy.chat)
+
+    def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:
+        gc.collect()  # the model before this one must go first
+        name = self._run.latest("base") if checkpoint == BASE else str(self._run.checkpoint(checkpoint))
+        model, harness = load_model(name, self._settings.dtype, tuning), self._arena.harness
+        return LocalPolicy.of(model, harness.syntax, mask=harness.mask)
+
+    def _policy_for(self, name: str) -> Callable[[Task], Policy]:
+        if name == GUESSER:
+            return lambda task: guesser(self._arena, task, self._settings.seed)
+        policy = self._open(name)
+        return lambda task: policy
+
+    def _promote(self, name: str) -> None:
+        if self._run.latest("promoted") != RL:  # a resumed run passes the earlier choice again
+            self._run.note("promoted", name)
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def _time_left(self, validations: int, like: str) -> float:
+        """For training, once the evaluations to come are allowed for."""
+        budget_s = 60 * self._settings.minutes
+        left = budget_s - self._elapsed() - self._judge.seconds_needed(validations, like)
+        return max(left, _LEAST_TRAINING_SHARE * budget_s - seconds_of(self._run.steps(WARM)), 0)
+
+    def _show(self, stage: Stage, steps: list[dict[str, Any]]) -> None:
+        recent = steps[-_RECENT_STEPS:]
+        figures = {"step": str(len(steps))}
+        if recent and stage.name == RL:
+            figures["success"] = f"{fmean(step['success'] for step in recent):.0%}"
+            figures["turns"] = f"{fmean(step['turns'] for step in recent):.1f}"
+            figures["entropy"] = f"{fmean(step['entropy'] for step in recent):.3f}"
+        elif recent:
+            figures["loss"] = f"{fmean(step['loss'] for step in recent):.2f}"
+        if recent:
+            tokens = sum(step["engine_tokens"] + step["distinct_tokens"] for step in recent)
+            figures["tokens/s"] = f"{tokens / seconds_of(recent):,.0f}"
+        if stage.steps is None and stage.name != CONTROL:
+            figures["time left"] = "{}:{:02}".format(*divmod(max(int(60 * self._settings.minutes - self._elapsed()), 0), 60))
+        self._progress.show(stage.name, stage.share_done(steps), figures)
+
+    def _explain(self, stage: Stage, steps: list[dict[str, Any]]) -> None:
+        """Says why, if a stage learned nothing or lost episodes."""
+        if unscored := sum(step["unscored"] for step in steps):
+            self._progress.say(f"{stage.name}: {unscored} episodes could not be scored, and were left out.")
+        if any(step["distinct_tokens"] for step in steps):
+            return
+        if stage.name != RL:
+            why = "no reference fix could be reached and played through the tools"
+        elif fmean(step["cut_off"] for step in steps) > 0.5:
+            why = "most turns were cut off. Raise --max-turn-tokens, or warm up for longer"
+        elif fmean(step["success"] for step in steps) > 0.5:
+            why = "the rollouts of each task all did equally well. Use harder tasks"
+        else:
+            why = "the rollouts of each task all did equally badly. Warm up for longer, or use easier tasks"
+        self._progress.say(f"{stage.name}: nothing was learned, because {why}.")

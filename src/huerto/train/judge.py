@@ -1,0 +1,77 @@
+"""Evaluates a run's checkpoints, each once, and chooses among them on validation tasks."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from statistics import fmean
+
+from huerto.agent.arena import Arena
+from huerto.errors import HuertoError
+from huerto.evals.evaluation import evaluate
+from huerto.evals.results import Result, read_results, success_rate, write_results
+from huerto.progress import Progress
+from huerto.store.run import Run
+from huerto.types import Episode, Policy, Split, Task
+
+BASE, GUESSER = "base", "random-edits"
+
+
+def spread(tasks: Sequence[Task], split: Split, limit: int) -> list[Task]:
+    """Up to `limit` tasks of a split, from as many clusters as it has. The same for every seed."""
+    clusters: dict[str, list[Task]] = defaultdict(list)
+    for task in random.Random(0).sample(list(tasks), len(tasks)):
+        if task.split == split:
+            clusters[task.cluster or task.id].append(task)
+    return [task for round in zip_longest(*clusters.values()) for task in round if task][:limit]
+
+
+@dataclass(frozen=True)
+class Judge:
+    run: Run
+    arena: Arena
+    tasks: dict[Split, list[Task]]
+    samples: int
+    seed: int
+    progress: Progress
+    open_policy: Callable[[str], Callable[[Task], Policy]]  # by a checkpoint's name
+
+    async def results(self, name: str, split: Split) -> list[Result]:
+        path, tasks = self.run.results(f"{split}-{name}"), self.tasks[split]
+        if not path.exists():
+            activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
+            episodes: list[Episode] = []
+            samples = 1 if name in (BASE, GUESSER) else self.samples
+
+            def played(group: list[Episode]) -> None:
+                episodes.extend(group)
+                self.progress.show(activity, len(episodes) / samples / len(tasks))
+
+            label = f"{split}/{self.seed}"  # checkpoints draw the same random numbers, which pairs them closely
+            results = await evaluate(self.open_policy(name), self.arena, tasks, samples, label, played)
+            if all(result.success is None for result in results):
+                raise HuertoError(f"No episode could be scored. The first failed with: {episodes[0].score}")
+            self.run.add_episodes(episodes, f"{name}/")
+            self.run.note(f"seconds a task, {name}", (time.monotonic() - started) / len(tasks))
+            path.parent.mkdir(exist_ok=True)
+            write_results(path, results)
+            self.progress.say(f"{activity}: {success_rate(results).mean:.1%} solved")
+        return read_results(path)
+
+    async def better(self, candidate: str, incumbent: str) -> str:
+        """The candidate, if it earns more on validation and solves no less than the base model."""
+        new, old, base = [await self.results(name, "validation") for name in (candidate, incumbent, BASE)]
+        wins = _reward(new) > _reward(old) and success_rate(new).mean >= success_rate(base).mean
+        return candidate if wins else incumbent
+
+    def seconds_needed(self, validations: int, like: str) -> float:
+        """For that many validations and the report, if checkpoints take as long as `like` did."""
+        base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
+        counts = {split: len(tasks) for split, tasks in self.tasks.items()}
+        return trained * (validations * counts["validation"] + 2 * counts["held_out"]) + base * counts["held_out"]
+
+
+def _reward(results: Sequence[Result]) -> float:
+    return fmean(result.reward for result in results if result.reward is not None)

@@ -1,0 +1,88 @@
+"""The one training loop: take a batch, update, record."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from huerto.engine.engine import Engine
+from huerto.learner.learner import Learner, Update
+from huerto.store.files import whole
+from huerto.store.run import Run
+from huerto.train.sources import Batch, Source
+
+_RAMP_STEPS = 4
+# A snapshot is several times the model's size, so most steps store only their examples.
+_SNAPSHOT_EVERY_S = 90
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stretch of training, as long as its `steps` if it has them, and else as its `seconds`."""
+
+    name: str
+    learning_rate: float
+    seconds: float
+    steps: int | None
+
+    def share_done(self, steps: list[dict[str, Any]]) -> float:
+        done, whole = (len(steps), self.steps) if self.steps is not None else (seconds_of(steps), self.seconds)
+        return min(done / whole, 1) if whole > 0 else 1
+
+    def rate(self, steps: list[dict[str, Any]]) -> float:
+        """Rises over the first steps, holds, and falls to nothing over the second half."""
+        return self.learning_rate * min((len(steps) + 1) / _RAMP_STEPS, 1, 2 * (1 - self.share_done(steps)))
+
+
+async def learn(stage: Stage, source: Source, learner: Learner, engine: Engine, run: Run) -> AsyncIterator[list[dict[str, Any]]]:
+    """Runs a stage from wherever it stopped. Yields the metrics of its steps so far, first and after each."""
+    steps = run.steps(stage.name)
+    snapshot = run.snapshot(stage.name)
+    first_version = learner.model.version
+    if snapshot.exists():
+        learner.restore(snapshot)
+    for examples, metrics in run.journal(stage.name, skip=learner.model.version - first_version):
+        learner.update(examples, metrics["learning_rate"])
+    saved_at = time.monotonic()
+    yield steps
+    while stage.share_done(steps) < 1:
+        started, sampled = time.monotonic(), engine.computed_tokens
+        batch = await source(len(steps))
+        engine.release()
+        update = learner.update(batch.examples, rate := stage.rate(steps))
+        steps.append(_metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started))
+        run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
+        if time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
+            with whole(snapshot) as path:
+                learner.save(path)
+            run.trim_journal()
+            saved_at = time.monotonic()
+        yield steps
+
+
+def seconds_of(steps: list[dict[str, Any]]) -> float:
+    return float(sum(step["seconds"] for step in steps))
+
+
+def _metrics(batch: Batch, update: Update, learning_rate: float, engine_tokens: int, seconds: float) -> dict[str, Any]:
+    scored = [bool(e.success) for e in batch.episodes if e.success is not None]
+    turns = [turn for episode in batch.episodes for turn in episode.turns]
+    return {
+        "seconds": seconds,
+        "learning_rate": learning_rate,
+        "episodes": len(batch.episodes),
+        "unscored": len(batch.episodes) - len(scored),
+        "success": fmean(scored or [0]),
+        "turns": len(turns) / max(len(batch.episodes), 1),
+        "cut_off": fmean([turn.cut_off for turn in turns] or [0]),
+        "entropy": sum(turn.entropy for turn in turns) / max(sum(len(turn.ids) for turn in turns), 1),
+        "skipped_groups": batch.skipped_groups,
+        "engine_tokens": engine_tokens,
+        "tokens": update.tokens,
+        "distinct_tokens": update.distinct_tokens,
+        "loss": update.loss,
+        "gradient_norm": update.gradient_norm,
+        "mean_gap": update.mean_gap,
+        "max_gap": update.max_gap,
+    }

@@ -1,0 +1,54 @@
+"""What a run ends with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from huerto.evals.comparison import compare_results
+from huerto.evals.results import Result, by_kind, success_rate
+from huerto.stats import Estimate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Held-out success: the chance that one try solves a task."""
+
+    held_out_tasks: int
+    held_out_functions: int
+    base: Estimate
+    warm_start: Estimate
+    trained: Estimate
+    gain: Estimate  # trained minus warm start, paired
+    random_edits: Estimate
+    over_random_edits: Estimate
+    by_kind: dict[str, Estimate]
+    unscored: int
+
+    @classmethod
+    def of(
+        cls, base: Sequence[Result], warm: Sequence[Result], trained: Sequence[Result], guessed: Sequence[Result]
+    ) -> "Outcome":
+        return cls(
+            held_out_tasks=len({result.task for result in trained}),
+            held_out_functions=len({result.cluster or result.task for result in trained}),
+            base=success_rate(base),
+            warm_start=success_rate(warm),
+            trained=success_rate(trained),
+            gain=compare_results(warm, trained).difference,
+            random_edits=success_rate(guessed),
+            over_random_edits=compare_results(guessed, trained).difference,
+            by_kind=by_kind(trained),
+            unscored=sum(result.success is None for result in trained),
+        )
+
+
+@dataclass(frozen=True)
+class Report(Outcome):
+    run: str
+    harness: str
+    promoted: str  # a checkpoint's name, or "base"
+    warm_start_kept: bool
+    warm_steps: int
+    steps: int
+    seconds: float
+    control: Estimate | None = None  # RL's minutes, spent on more warm start
+    over_control: Estimate | None = None

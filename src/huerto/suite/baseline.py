@@ -92,7 +92,7 @@ def _measure(pool: Pool, base: Base, interpreter: Interpreter, quick: bool) -> B
     test_files = {test.partition("::")[0] for test in {*survey["tests"]} - {*survey["doctests"]}}
     left_out = {}
     if quick:
-        left_out = {node: "cannot be imported" for node in survey["errors"]}
+        left_out = dict.fromkeys(survey["errors"], "cannot be imported")
         for test in survey["doctests"]:
             path = test.partition("::")[0]
             if not path.endswith(".py"):

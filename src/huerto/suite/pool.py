@@ -99,7 +99,7 @@ class Pool:
             except HuertoError as error:
                 raise InputError(
                     f"The tests of {self._base.origin} cannot be imported. {error}\n"
-                    "Make `python -m pytest --collect-only` work there, or name another interpreter with --python."
+                    "Make `pytest --collect-only` work there, or name another interpreter with --python."
                 ) from error
 
     def run(self, tier: Tier, workspace: Workspace, request: Mapping[str, Any], wall_s: float) -> Reply:
@@ -163,6 +163,7 @@ class Pool:
             [str(self._interpreter.path), "-m", PACKAGE, tier],
             slot.folder.path,
             readable=[*self._interpreter.readable, home],
+            hidden=self._interpreter.hidden,
             env=env,
             limits=Limits(memory_mb=WORKER_MEMORY_MB),
         )

@@ -1,4 +1,4 @@
-"""Starts pytest with the repository's configuration, less what gets in the way, and stops after collection."""
+"""Starts pytest as the repository configures it, less what gets in the way, and collects."""
 
 from __future__ import annotations
 

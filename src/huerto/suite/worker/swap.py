@@ -1,7 +1,6 @@
 """Gives live functions the code of an edit, so that nothing has to be imported again."""
 
 from __future__ import annotations
-
 import __future__
 
 import gc

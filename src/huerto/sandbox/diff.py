@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from huerto.sandbox.entry import LINK, Entry
 
 _CONTEXT_LINES = 3
+_NOTHING = "/dev/null\n"
 _ROW_LENGTHS = string.ascii_uppercase + string.ascii_lowercase  # a binary row opens with its length
 
 
@@ -43,9 +44,6 @@ def file_diff(path: str, old: Entry | None, new: Entry | None) -> str:
     end = "\t\n" if " " in path else "\n"
     names = f"--- {a + end if old else _NOTHING}+++ {b + end if new else _NOTHING}"
     return header + names + b"".join(_hunks(split_lines(before), split_lines(after))).decode()
-
-
-_NOTHING = "/dev/null\n"
 
 
 def _modes(old: Entry | None, new: Entry | None) -> str:

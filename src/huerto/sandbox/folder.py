@@ -122,7 +122,7 @@ class Folder:
         return entry
 
 
-_idle: dict[Path, list[Folder]] = {}
+_idle: dict[tuple[int, str], list[Folder]] = {}  # by process and base
 _idle_lock = threading.Lock()
 
 
@@ -138,7 +138,7 @@ def run_in(
 ) -> tuple[Completed, Workspace]:
     """Run a command on a workspace. Returns its result and the workspace that it leaves."""
     with _idle_lock:
-        pool = _idle.setdefault(scratch().root / workspace.base.digest, [])
+        pool = _idle.setdefault((os.getpid(), workspace.base.digest), [])
         folder = pool.pop() if pool else Folder()
     try:
         folder.sync(workspace)

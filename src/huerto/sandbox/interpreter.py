@@ -14,7 +14,8 @@ from huerto.sandbox.view import OWN_SOURCE
 
 _DESCRIBE = (
     "import json, sys;"
-    "print('\\n' + json.dumps([sys.executable, sys.version.split()[0], [sys.prefix, sys.base_prefix], sys.path]))"
+    "facts = sys.executable, sys.version.split()[0], [sys.prefix, sys.base_prefix], sys.path;"
+    "print('\\n' + json.dumps(facts))"
 )
 _DESCRIBE_TIMEOUT_S = 60
 _PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")  # a prefix itself can be the home or the repository

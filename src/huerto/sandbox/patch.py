@@ -79,7 +79,7 @@ class FilePatch:
         data, mode = self._content(source, entry), self.new.mode or entry.mode
         if target is None and data:
             raise _misfit(source, "the file holds more than the patch deletes")
-        if mode == LINK and (b"\0" in data or not 0 < len(data) < 4096):
+        if target and mode == LINK and (b"\0" in data or not 0 < len(data) < 4096):
             raise _misfit(target, "a symbolic link needs a path as its target")
         result: dict[str, Entry | None] = {source: None} if source and self.relation != "copy" else {}
         return result | ({target: Entry(data, mode)} if target else {})

@@ -64,7 +64,7 @@ def self_test(sandbox: Sandbox) -> None:
             subprocess.Popen(["/bin/sh", "-c", "read _"], stdin=subprocess.PIPE, env={})
         )
         python = Interpreter.find(folder, sys.executable)
-        targets = [secret, shown, *_listen(root, resources), str(bystander.pid)]
+        targets: list[str | Path] = [secret, shown, *_listen(root, resources), str(bystander.pid)]
         result = sandbox.run(
             [python.path, "-I", "-S", "-c", _ATTEMPTS, *targets],
             folder,

@@ -13,6 +13,7 @@ _ETC = "alternatives group ld.so.cache localtime mime.types nsswitch.conf os-rel
 _SYSTEM = (
     *(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib64", "nix/store")),
     *(Path("/etc", name) for name in _ETC.split()),
+    *Path("/etc").glob("python3*"),
     Path("/sys/devices/system/cpu"),
 )
 _always_hidden = {OWN_SOURCE, Path.home().resolve()}

@@ -34,7 +34,7 @@ class Workspace:
 
     @property
     def changes(self) -> Mapping[str, bytes | None]:
-        return MappingProxyType({path: entry and entry.data for path, entry in self.overlay.items()})
+        return MappingProxyType({path: e.data if e else None for path, e in self.overlay.items()})
 
     def entries(self) -> dict[str, Entry]:
         return {path: entry for path, entry in {**self.base.entries, **self.overlay}.items() if entry}

@@ -4,7 +4,8 @@ A change of mode or times is made here, on the very file that was checked. Letti
 instead would let another thread swap the path after the check.
 """
 
-# ruff: noqa: PTH (importing pathlib would slow the start of every command)
+# Importing pathlib would slow the start of every command.
+# ruff: noqa: PTH101, PTH115, PTH116, PTH118, PTH123
 from __future__ import annotations
 
 import errno

@@ -1,6 +1,7 @@
 """The processes below the warden. It adopts orphans, so none can leave by forking twice."""
 
-# ruff: noqa: PTH (importing pathlib would slow the start of every command)
+# Importing pathlib would slow the start of every command.
+# ruff: noqa: PTH123, PTH208
 
 from __future__ import annotations
 

@@ -3,7 +3,6 @@
 The lifeline is a pipe from huerto. It becomes readable on a kill, and also when huerto dies.
 """
 
-# ruff: noqa: PTH (importing pathlib would slow the start of every command)
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CENSUS_INTERVAL_S = 0.25
-_KILLED = 128 + _signal.SIGKILL
+_KILLED: int = 128 + _signal.SIGKILL
 
 
 def main(lifeline: int) -> None:
-    with open(lifeline, "rb", closefd=False) as orders:
+    with os.fdopen(lifeline, "rb", closefd=False) as orders:
         plan = marshal.load(orders)
     for descriptor in (lifeline, plan["lease"]):
         os.set_inheritable(descriptor, False)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.util import decode_source
 
 from huerto.sandbox import Workspace
 from huerto.suite.baseline import Baseline
 from huerto.suite.edits import BodyEdit, body_edit
-from huerto.suite.outline import Function, index_at, outline
+from huerto.suite.outline import Function, index_at, outline, split_lines
 from huerto.suite.output import import_failure_text
 
 
@@ -26,6 +27,9 @@ class Reach:
             return self.edits[path].after
         shape = outline(self.workspace.read(path)) if self.workspace.exists(path) else None
         return shape.functions if shape else ()
+
+    def source(self, path: str) -> list[str]:
+        return split_lines(decode_source(self.workspace.read(path)))
 
     def base_line(self, path: str, line: int) -> int | None:
         """Where a line of an unchanged function is in the base."""

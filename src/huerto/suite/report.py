@@ -15,7 +15,7 @@ class Outcome:
 
     status: Status
     output: str = ""  # of a failure: the test's statement, then the error
-    lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by source file, when traced
+    lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by file, in order of first run
     frames: tuple[tuple[str, int], ...] = ()  # the failure's path and line in each frame, outermost first
 
 

@@ -59,7 +59,7 @@ def execute(pool: Pool, tier: Tier, workspace: Workspace, job: Job) -> Run:
 
 def _read(reply: Reply) -> Run:
     tests = {event["test"]: event for event in reply.events if "test" in event}
-    plan = next((event["plan"] for event in reply.events if "plan" in event), [])
+    plan: list[str] = next((event["plan"] for event in reply.events if "plan" in event), [])
     broken = next((import_failure_text(event["error"]) for event in reply.events if "error" in event), "")
     end = next((event for event in reply.events if "end" in event), {})
     if end.get("tampered"):

@@ -158,7 +158,7 @@ class Suite:
             covering = self._baseline.by_line.get(path, {}).get(reach.base_line(path, line) or -1, ())
             return (fresh[path, line] + len(spared.intersection(covering))) if finished else 0
 
-        return rank({test: ran.outcomes[test] for test in ran.failed}, passes, reach.functions)
+        return rank({test: ran.outcomes[test] for test in ran.failed}, passes, reach.functions, reach.source)
 
     def _run(
         self, workspace: Workspace, tests: Sequence[str], fail_fast: bool, trace: bool, *, discover: bool

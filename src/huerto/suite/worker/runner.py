@@ -73,7 +73,8 @@ class Runner:
         plan = [(items[test], limit_s, trace) for test, limit_s, trace in request["tests"] if test in items]
         if request["known"] is not None:
             known = {*request["known"], *(test for test, _, _ in request["tests"])}
-            plan += [(item, *request["unknown"]) for test, item in items.items() if test not in known]
+            limit_s, trace = request["unknown"]
+            plan += [(item, limit_s, trace) for test, item in items.items() if test not in known]
         channel.send(plan=[item.nodeid for item, _, _ in plan])
         for index, (item, limit_s, trace) in enumerate(plan):
             following = plan[index + 1][0] if index + 1 < len(plan) else None
@@ -109,7 +110,7 @@ class Runner:
         }
 
     def _lines(self) -> dict[str, list[int]]:
-        return {path: sorted(lines) for path, lines in self._tracer.take().items()}
+        return {path: list(lines) for path, lines in self._tracer.take().items()}
 
     def _note(self, report: pytest.TestReport) -> None:
         if report.failed and self._status != "failed":
@@ -133,7 +134,7 @@ class Runner:
         if report.failed:
             self._note(report)
 
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> pytest.TestReport:
         outcome: Literal["passed", "failed", "skipped"] = "passed"
         summary: Any = None
         facts = None
@@ -155,6 +156,6 @@ class Runner:
         yield
         during = self._tracer.take()
         for path, lines in during.items():
-            self._fixture_lines.setdefault(fixturedef.argname, {}).setdefault(path, set()).update(lines)
+            self._fixture_lines.setdefault(fixturedef.argname, {}).setdefault(path, {}).update(lines)
         self._tracer.add(before)
         self._tracer.add(during)

@@ -40,7 +40,7 @@ class Compiler:
                 return self._lookup(loader.path, False) or _compile(loader.path, False)[1]
             return get_code(loader, name)
 
-        def load_test(path: Path, config: Any) -> tuple[os.stat_result, CodeType]:
+        def load_test(path: Path, config: Any) -> tuple[Any, CodeType]:
             code = self._lookup(str(path), True)
             return (path.stat(), code) if code else rewrite_test(path, config)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from .sources import relative
 
-Lines = dict[str, set[int]]
+Lines = dict[str, dict[int, None]]  # by file, in the order of their first run
 Trace = Callable[[FrameType, str, Any], Any]
 
 
@@ -38,7 +38,7 @@ class LineTracer:
 
     def take(self) -> Lines:
         """The lines seen since the last call."""
-        taken = {path: set(lines) for path, lines in list(self._lines.items()) if lines}
+        taken = {path: dict(lines) for path, lines in list(self._lines.items()) if lines}
         for path in taken:
             self._lines[path].clear()
         return taken
@@ -48,18 +48,18 @@ class LineTracer:
             self._lines[path] |= numbers
 
     def _recorder(self, path: str) -> Trace:
-        add = self._lines.setdefault(path, set()).add
+        lines = self._lines.setdefault(path, {})
 
         def on_line(frame: FrameType, event: str, arg: Any) -> Trace:
-            add(frame.f_lineno or 0)
+            lines[frame.f_lineno or 0] = None
             return on_line
 
         return on_line
 
 
-def trace_calls() -> Lines:
+def trace_calls() -> dict[str, set[int]]:
     """Start noting the first line of each function that is called. An imported file gets an entry."""
-    called: Lines = {}
+    called: dict[str, set[int]] = {}
 
     def on_call(frame: FrameType, event: str, arg: Any) -> None:
         code = frame.f_code

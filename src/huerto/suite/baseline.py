@@ -72,7 +72,9 @@ def load_baseline(pool: Pool, base: Base, interpreter: Interpreter, quick: bool)
     # Installing or removing a package changes the time of its folder.
     folders = (f for root in interpreter.readable for f in root.glob("lib/python*/site-packages"))
     packages = [(str(folder), folder.stat().st_mtime_ns) for folder in sorted(folders)]
-    key = repr((base.digest, str(interpreter.path), interpreter.version, packages, code_version(), quick))
+    # A test can pass in one sandbox and fail in another.
+    runner = (str(interpreter.path), interpreter.version, packages, pool.sandbox.name, code_version())
+    key = repr((base.digest, runner, quick))
     file = user_cache_path("huerto") / "baselines" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
     try:
         saved = json.loads(file.read_text())

@@ -80,7 +80,7 @@ class Pool:
     def __init__(self, base: Base, interpreter: Interpreter, sandbox: Sandbox) -> None:
         self._base = base
         self._interpreter = interpreter
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._closed = False
         self.size = os.cpu_count() or 1
         # Last in, first out, so that a second slot starts only when two runs overlap.
@@ -159,7 +159,7 @@ class Pool:
             "PYTHONHASHSEED": "0",
             "MALLOC_ARENA_MAX": "1",
         }
-        worker = slot.workers[tier] = self._sandbox.spawn(
+        worker = slot.workers[tier] = self.sandbox.spawn(
             [str(self._interpreter.path), "-m", PACKAGE, tier],
             slot.folder.path,
             readable=[*self._interpreter.readable, home],

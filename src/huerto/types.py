@@ -87,6 +87,7 @@ class Offer:
 
     tools: tuple[ToolSpec, ...]
     shown: tuple[Excerpt, ...] = ()
+    shown_before_edit: tuple[Excerpt, ...] | None = None  # what `undo` brings back; None if it cannot
 
 
 @dataclass(frozen=True)
@@ -193,6 +194,7 @@ class Step:
 
     results: tuple[str, ...]
     done: bool = False
+    refused: bool = False  # some call was malformed or could not be carried out
 
 
 class Env(Protocol):

@@ -45,7 +45,7 @@ async def run_episode(
                 say(Message("tool", result, (call,)))
             if step.done:
                 return "finished"
-            invalid_turns = invalid_turns + 1 if all(call.error for call in calls) else 0
+            invalid_turns = invalid_turns + 1 if step.refused or not calls else 0
             if invalid_turns == harness.max_invalid_turns:
                 return "invalid calls"
             if not calls:

@@ -1,12 +1,13 @@
 """The grammar of a turn in the compact syntax. It is built from an `Offer` and from nothing else."""
 
 import json
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from huerto.chat.calls import escape, literal
-from huerto.types import Offer, ToolSpec
+from huerto.types import Excerpt, Offer, ToolSpec
 
-MAX_CALLS = 8
+MAX_CALLS = 4
 
 _STRING = r"""STRING: /"([^"\\\x00-\x1F\x7F]|\\["'\\nrt])*"/ | /'([^'\\\x00-\x1F\x7F]|\\["'\\nrt])*'/"""
 
@@ -14,16 +15,26 @@ _STRING = r"""STRING: /"([^"\\\x00-\x1F\x7F]|\\["'\\nrt])*"/ | /'([^'\\\x00-\x1F
 @lru_cache(maxsize=256)
 def turn_grammar(offer: Offer) -> str:
     """One call a line. An edit's old text is whole lines that were shown, or empty to create a file."""
-    rules = [f'start: call ("\\n" call){{0,{MAX_CALLS - 1}}}', _STRING]
-    calls = [_call(tool) for tool in offer.tools if tool.name != "edit"]
-    if any(tool.name == "edit" for tool in offer.tools):
+    more = f'("\\n" {{}}){{{{0,{MAX_CALLS - 1}}}}}'
+    rules = [_STRING, *_calls("now", offer.tools, offer.shown)]
+    start = "now " + more.format("now")
+    if offer.shown_before_edit is not None and any(tool.name == "undo" for tool in offer.tools):
+        rules += _calls("undone", offer.tools, offer.shown_before_edit)
+        start += ' | "undo(" ")" ' + more.format("undone")
+    return "\n".join([f"start: {start}", *rules])
+
+
+def _calls(rule: str, tools: Sequence[ToolSpec], shown: Sequence[Excerpt]) -> Iterator[str]:
+    """Rules for any one call. `undo` is not among them: it changes what can be edited, so it comes first."""
+    calls = [_call(tool) for tool in tools if tool.name not in ("edit", "undo")]
+    if any(tool.name == "edit" for tool in tools):
         targets = [f"STRING {_text(', ' + literal(''))}"]
-        for number, path in enumerate(dict.fromkeys(excerpt.path for excerpt in offer.shown)):
-            texts = [excerpt.text for excerpt in offer.shown if excerpt.path == path]
-            rules.append(f"OLD_{number}: " + " | ".join(_quoted_runs(text) for text in texts))
-            targets.append(f"{_text(literal(path) + ', ')} OLD_{number}")
+        for number, path in enumerate(dict.fromkeys(excerpt.path for excerpt in shown)):
+            old = f"{rule.upper()}_{number}"
+            yield f"{old}: " + " | ".join(_quoted_runs(e.text) for e in shown if e.path == path)
+            targets.append(f"{_text(literal(path) + ', ')} {old}")
         calls.append(f'"edit(" ({" | ".join(targets)}) ", " STRING ")"')
-    return "\n".join([*rules, "call: " + " | ".join(calls)])
+    yield f"{rule}: " + " | ".join(calls)
 
 
 def _text(text: str) -> str:

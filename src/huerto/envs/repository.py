@@ -40,11 +40,13 @@ class RepositoryEnv:
 
     async def step(self, calls: Sequence[Call]) -> Step:
         last = next((i for i, call in enumerate(calls) if call.name == "finish" and not call.error), None)
-        results, self.desk = await run_calls(self._room, self.desk, calls[: None if last is None else last + 1])
-        return Step((*results, *["not run"] * (len(calls) - len(results))), done=last is not None)
+        replies, self.desk = await run_calls(self._room, self.desk, calls[: None if last is None else last + 1])
+        texts = (*(reply.text for reply in replies), *["not run"] * (len(calls) - len(replies)))
+        return Step(texts, done=last is not None, refused=any(reply.refused for reply in replies))
 
     def offer(self) -> Offer:
-        return Offer(self._tools, self.desk.excerpts())
+        before = self.desk.before_edit
+        return Offer(self._tools, self.desk.excerpts(), before.excerpts() if before else None)
 
     def fork(self) -> RepositoryEnv:
         return copy(self)

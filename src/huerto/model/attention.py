@@ -9,9 +9,13 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from huerto.errors import InputError
-from huerto.model.layout import Layout
+from huerto.model.layout import Indices, Layout
 
 NAME = "huerto_tree"
+
+# On a CPU, two plain products are two to three times as fast as the fused kernel, which does not use bf16
+# units. But they keep every score for the backward pass, so a longer prefix goes to the fused kernel.
+_MAX_PLAIN_KEYS = 1024
 
 
 class KVPool:
@@ -28,49 +32,77 @@ class KVPool:
         return self._layers[layer].index_copy_(0, slots, entries)
 
 
-class TreeAttention:
-    """One forward pass's layout on the device. Without a pool, a token's slot is its row."""
+class _Gathers:
+    """Indices of D-wide rows. They bring each batch into the order that its products need, and back."""
 
-    def __init__(self, layout: Layout, pool: KVPool | None, device: torch.device) -> None:
-        def joined(arrays: list[Any]) -> Tensor:
+    def __init__(self, layout: Layout, tokens: int, heads: int, kv_heads: int, device: torch.device) -> None:
+        def joined(arrays: list[Indices]) -> Tensor:
             return torch.from_numpy(np.concatenate([array.ravel() for array in arrays])).to(device)
 
-        self._batches = layout.batches
+        head, kv_head = np.arange(heads)[:, None], np.arange(kv_heads)[:, None]
+        queries = [b.queries[:, None] * heads + head for b in layout.batches]  # each [B, heads, Q]
+        entries = [
+            (b.keys[:, None] * 2 + part) * kv_heads + kv_head for b in layout.batches for part in (0, 1)
+        ]  # keys then values, each [B, kv_heads, K]
+        self.queries, self.query_sizes = joined(queries), [array.size for array in queries]
+        self.entries, self.entry_sizes = joined(entries), [array.size for array in entries]
+        starts = np.cumsum([0, *self.query_sizes])
+        places = [
+            (start + np.arange(array.size).reshape(array.shape)).transpose(0, 2, 1).reshape(-1, heads)
+            for start, array in zip(starts, queries, strict=False)
+        ]
+        self.outputs = joined([np.concatenate(places)[np.pad(layout.order, (0, tokens - len(layout.order)))]])
+        self.slots = joined([layout.slots])
+
+
+class TreeAttention:
+    """The attention of one forward pass. Without a pool, a token's slot is its row."""
+
+    def __init__(self, layout: Layout, pool: KVPool | None) -> None:
+        self._layout = layout
         self._pool = pool
-        self._slots = joined([layout.slots])
-        self._order = joined([layout.order])
-        self._queries = joined([batch.queries for batch in layout.batches])
-        self._keys = joined([batch.keys for batch in layout.batches])
+        self._gathers: dict[tuple[int, int], _Gathers] = {}
         self._biases: dict[int | None, list[Tensor]] = {}
 
-    def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
+    def __call__(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
         """Takes [N, heads, D] queries and [N, kv_heads, D] keys and values; gives [N, heads, D]."""
-        _, heads, dim = query.shape
+        tokens, heads, dim = query.shape
         kv_heads = key.shape[1]
+        if (gathers := self._gathers.get((heads, kv_heads))) is None:
+            gathers = self._gathers[heads, kv_heads] = _Gathers(self._layout, tokens, heads, kv_heads, query.device)
         entries = torch.stack((key, value), dim=1)  # [N, 2, kv_heads, D]
         if self._pool is not None:
-            entries = self._pool.write(layer, self._slots, entries[: len(self._slots)])
+            entries = self._pool.write(layer, gathers.slots, entries[: len(gathers.slots)])
         # One gather for all batches, so that the backward pass scatters once.
-        queries = query.index_select(0, self._queries).split([b.queries.size for b in self._batches])
-        gathered = entries.index_select(0, self._keys).split([b.keys.size for b in self._batches])
-        outputs = []
-        for q, kv, bias in zip(queries, gathered, self._bias(window, query), strict=True):
-            blocks = len(bias)
-            k, v = kv.view(blocks, -1, 2, kv_heads, dim).permute(2, 0, 3, 1, 4).unbind()
-            q = q.view(blocks, -1, heads, dim).transpose(1, 2)
-            output = scaled_dot_product_attention(q, k, v, bias, scale=scale, enable_gqa=True)
-            outputs.append(output.transpose(1, 2).reshape(-1, heads, dim))
-        if len(self._order) < len(query):
-            self._order = torch.nn.functional.pad(self._order, (0, len(query) - len(self._order)))
-        return torch.cat(outputs).index_select(0, self._order)
+        queries = (query * scale).reshape(-1, dim).index_select(0, gathers.queries).split(gathers.query_sizes)
+        parts = entries.view(-1, dim).index_select(0, gathers.entries).split(gathers.entry_sizes)
+        batches = zip(queries, parts[::2], parts[1::2], self._bias(window, query), strict=True)
+        outputs = [_attend_batch(*batch, kv_heads) for batch in batches]
+        return torch.cat(outputs).index_select(0, gathers.outputs).view(tokens, heads, dim)
 
     def _bias(self, window: int | None, like: Tensor) -> list[Tensor]:
         """For each batch, [B, 1, Q, K]: 0 where a query sees a key and -inf elsewhere."""
         if window not in self._biases:
-            hidden = ((b.distance < 0) | (b.distance >= (window or np.inf)) for b in self._batches)
+            hidden = ((b.distance < 0) | (b.distance >= (window or np.inf)) for b in self._layout.batches)
             masks = (torch.from_numpy(mask).to(like.device)[:, None] for mask in hidden)
             self._biases[window] = [like.new_zeros(m.shape).masked_fill_(m, -torch.inf) for m in masks]
         return self._biases[window]
+
+
+def _attend_batch(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, kv_heads: int) -> Tensor:
+    blocks, _, width, depth = bias.shape
+    dim = query.shape[-1]
+    if query.is_cpu and (depth <= _MAX_PLAIN_KEYS or not query.requires_grad):
+        # The heads that share a key are rows of one product.
+        query, key, value = (tensor.view(blocks * kv_heads, -1, dim) for tensor in (query, key, value))
+        scores = torch.bmm(query, key.mT)
+        scores.detach().view(blocks, -1, width, depth).add_(bias)  # a constant, which autograd need not follow
+        return torch.bmm(scores.softmax(-1), value).view(-1, dim)
+    key, value = (tensor.view(blocks, kv_heads, depth, dim) for tensor in (key, value))
+    query = query.view(blocks, -1, width, dim)
+    return scaled_dot_product_attention(query, key, value, bias, scale=1, enable_gqa=True).reshape(-1, dim)
 
 
 def _attend(

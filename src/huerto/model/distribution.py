@@ -4,6 +4,10 @@ import torch
 from torch import Tensor
 
 
+# Adding this is several times quicker than choosing -inf, and has the same exponential.
+_BARRED = -1e30
+
+
 def log_probabilities(
     logits: Tensor, allowed: Tensor | None, temperature: float, top_p: float, drawn: Tensor | None = None
 ) -> Tensor:
@@ -15,7 +19,7 @@ def log_probabilities(
     if temperature not in (0, 1):
         logits = logits / temperature
     if allowed is not None:
-        logits = torch.where(allowed, logits, -torch.inf)
+        logits = logits.add((~allowed).view(torch.uint8), alpha=_BARRED)
     if top_p < 1:
         ranked, order = logits.detach().softmax(-1).sort(-1, descending=True)
         inside = torch.empty_like(order, dtype=torch.bool).scatter_(-1, order, ranked.cumsum(-1) - ranked < top_p)

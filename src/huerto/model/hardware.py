@@ -33,6 +33,7 @@ def working_bytes(device: torch.device, weight_bytes: int) -> int:
 def tune_process() -> None:
     """Keep freed tensors' pages, which glibc would hand back and fault in again for every operation."""
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)

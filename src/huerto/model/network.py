@@ -45,7 +45,7 @@ class Model:
         ids, positions = (
             torch.from_numpy(np.pad(row, padding))[None].to(self.device) for row in (layout.ids, layout.positions)
         )
-        tree = attention.TreeAttention(layout, pool, self.device)
+        tree = attention.TreeAttention(layout, pool)
         output = self._decoder(input_ids=ids, position_ids=positions, use_cache=False, tree=tree)
         states: Tensor = output.last_hidden_state[0, :count]
         return states
@@ -93,6 +93,8 @@ class Model:
         ids = self.tokenizer.encode("def add(a, b):\n    return a + b\n")
         expected = self._stock(torch.tensor([ids], device=self.device)).logits[0].float()
         self._stock.set_attn_implementation(attention.NAME)
+        if self.device.type == "cpu":
+            kernels.fuse_norms(self.module)
         # Another branch goes first, so that a layer which ignores the tree shows itself.
         slots = np.arange(2 * len(ids))
         layout = lay_out([Branch(slots[: len(ids)], ids[::-1]), Branch(slots[len(ids) :], ids)])

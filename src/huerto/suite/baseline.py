@@ -70,7 +70,7 @@ class Baseline:
 def load_baseline(pool: Pool, base: Base, interpreter: Interpreter, quick: bool) -> Baseline:
     """From the cache, or measured now."""
     # Installing or removing a package changes the time of its folder.
-    folders = (f for root in interpreter.readable for f in root.glob("lib/python*/site-packages"))
+    folders = (f for root in interpreter.readable for f in root.glob("python*/site-packages"))
     packages = [(str(folder), folder.stat().st_mtime_ns) for folder in sorted(folders)]
     # A test can pass in one sandbox and fail in another.
     runner = (str(interpreter.path), interpreter.version, packages, pool.sandbox.name, code_version())

@@ -93,6 +93,10 @@ class Suite:
         found = {test for line in lines for test in by_line.get(line, ())}
         return tuple(test for test in self.tests if test in found)
 
+    def cpu_s(self, tests: Iterable[str]) -> float:
+        """What these tests took on the base."""
+        return sum(self._baseline.tests[test].cpu_s for test in tests)
+
     def affected(self, workspace: Workspace) -> tuple[str, ...]:
         """The tests that the workspace's changes can reach."""
         reach = self._reach(workspace)

@@ -19,7 +19,7 @@ from huerto.tasks.files import read_tasks, write_tasks
 from huerto.tasks.mutate import Mutation, mutations
 from huerto.tasks.schedule import Schedule
 from huerto.tasks.splits import assign_splits
-from huerto.tasks.targets import Target, find_targets
+from huerto.tasks.targets import MAX_TESTS_CPU_S, Target, find_targets
 from huerto.tasks.verify import cores, verify
 from huerto.types import RepairSpec, Split, Task
 
@@ -101,6 +101,8 @@ def _try(target: Target, mutation: Mutation, label: str, split: Split) -> Trial:
         return "unfit"  # the random-edit baseline must be able to solve every task
     original = Workspace(suite.base)
     broken = original.write(target.path, source.encode())
+    if suite.cpu_s(suite.affected(broken)) > 2 * MAX_TESTS_CPU_S:
+        return "hung"  # it runs at import, so every try at a fix would run the whole of a slow suite
     tests = suite.covering(target.path, [mutation.line])
     first = suite.run(broken, tests)
     failing = tuple(test for test in tests if first.outcomes[test].status == "failed")

@@ -34,8 +34,7 @@ class Target:
     @property
     def is_quick(self) -> bool:
         """Whether its tests, which every attempt at a fix runs, took little time on the base."""
-        measured = self.suite._baseline.tests
-        return sum(measured[test].cpu_s for test in self.tests) <= MAX_TESTS_CPU_S
+        return self.suite.cpu_s(self.tests) <= MAX_TESTS_CPU_S
 
     @property
     def cluster(self) -> str:

@@ -69,6 +69,7 @@ class Reply:
     text: str
     views: tuple[View, ...] = ()
     desk: Desk | None = None
+    refused: bool = False
 
 
 def normal_path(path: str) -> str:

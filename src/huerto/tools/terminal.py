@@ -16,6 +16,7 @@ def terminal(room: Room, desk: Desk, command: str) -> Reply:
         desk.workspace,
         ["sh", "-c", command],
         readable=room.interpreter.readable,
+        hidden=room.interpreter.hidden,
         env={"PATH": search_path},
         limits=LIMITS,
     )

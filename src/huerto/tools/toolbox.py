@@ -43,23 +43,23 @@ TOOLS = {
 }
 
 
-async def run_calls(room: Room, desk: Desk, calls: Sequence[Call]) -> tuple[list[str], Desk]:
+async def run_calls(room: Room, desk: Desk, calls: Sequence[Call]) -> tuple[list[Reply], Desk]:
     """Neighbouring calls that only look run at once. One that writes runs alone, in its place."""
-    results: list[str] = []
+    replies: list[Reply] = []
     for writes, run in groupby(calls, key=lambda call: not call.error and TOOLS[call.name].writes):
         for batch in [[call] for call in run] if writes else [list(run)]:
             for reply in await asyncio.gather(*(asyncio.to_thread(_run, room, desk, call) for call in batch)):
-                results.append(reply.text)
+                replies.append(reply)
                 if reply.desk:
                     desk = reply.desk if writes else reply.desk.seeing(desk.views)
                 desk = desk.seeing(reply.views)
-    return results, desk
+    return replies, desk
 
 
 def _run(room: Room, desk: Desk, call: Call) -> Reply:
     if call.error:
-        return Reply(f"error: {call.error}")
+        return Reply(f"error: {call.error}", refused=True)
     try:
         return TOOLS[call.name].run(room, desk, **call.arguments)
     except ToolError as error:
-        return Reply(f"error: {error}")
+        return Reply(f"error: {error}", refused=True)

@@ -13,7 +13,7 @@ from huerto.train.embargo import Embargo
 from huerto.types import Episode, Example, Policy, Task
 
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
-_RETRY_SHARE = 0.25
+_RETRY_SHARE = 0.35
 _FINISH_SHARE = 0.25
 
 

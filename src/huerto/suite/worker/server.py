@@ -98,6 +98,8 @@ class Server:
         self._replies.close()
         os.close(read_end)
         os.dup2(self._null, 2)
+        if sys.platform == "linux":  # the sandbox reads a path from a process before it allows a chmod
+            ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)
         memory = request["memory_mb"] << 20
         with contextlib.suppress(ValueError):  # the sandbox's own limit is lower already
             resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))

@@ -1,0 +1,1 @@
+"""Measure a policy, and say how sure the measurement is."""

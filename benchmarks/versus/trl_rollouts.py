@@ -53,12 +53,14 @@ class TrainerPolicy:
         try:
             contexts = [list(context) for context, _ in batch]
             replies = self.trainer._generate_single_turn(contexts, None, num_generations=1)[0]
-            answered = list(zip(batch, replies, strict=True))
+            # Continuous batching only logs its failures. A HuertoError would pass as an unscored episode.
+            if len(replies) != len(batch) or not all(replies):
+                raise RuntimeError("TRL generated nothing for some episodes. Its log, above, has the cause.")
         except Exception as error:
             for _, reply in batch:
                 reply.set_exception(error)
             return
-        for (_, reply), ids in answered:
+        for (_, reply), ids in zip(batch, replies, strict=True):
             reply.set_result(ids)
 
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from huerto.errors import InputError
 from huerto.types import Split, Syntax
@@ -14,11 +14,18 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_SUITE = "repair"
 
 
-def reject_unknown(keys: Iterable[str], known: Collection[str], where: str = "") -> None:
+def reject_unknown(keys: Iterable[str], known: Collection[str], where: str = "", what: str = "setting") -> None:
     for key in keys:
         if key not in known:
             nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
-            raise InputError(f"{where}There is no setting {key!r}. Did you mean {nearest!r}?")
+            raise InputError(f"{where}There is no {what} {key!r}. Did you mean {nearest!r}?")
+
+
+def explain(errors: ValidationError) -> str:
+    error = errors.errors()[0]
+    flag = "--" + str(error["loc"][0]).replace("_", "-")
+    value = "" if error["type"] == "missing" else f" {error['input']!r}"
+    return f"{flag}{value}: {error['msg']}."
 
 
 class Settings(BaseModel):
@@ -35,10 +42,16 @@ class Settings(BaseModel):
         try:
             return cls(**{key: str(value) if isinstance(value, Path) else value for key, value in options.items()})
         except ValidationError as errors:
-            error = errors.errors()[0]
-            flag = "--" + str(error["loc"][0]).replace("_", "-")
-            value = "" if error["type"] == "missing" else f" {error['input']!r}"
-            raise InputError(f"{flag}{value}: {error['msg']}.") from None
+            raise InputError(explain(errors)) from None
+
+
+class MakeSettings(Settings):
+    out: Path
+    """The tasks file to write."""
+    count: int | None = Field(None, ge=1)
+    """At most this many tasks. By default, up to ten for each function."""
+    seed: int = 0
+    """Seeds the choice of bugs. The split does not depend on it."""
 
 
 class HarnessSettings(Settings):
@@ -118,6 +131,8 @@ class TrainSettings(HarnessSettings):
     """Groups in an RL step. A warm-start step takes twice as many tasks."""
     group_size: int = Field(8, ge=2, le=1024)
     """Rollouts of each task in an RL step."""
+    corrections: float = Field(1, ge=0, le=100)
+    """In RL, the weight of the reference fix where the policy's own try was wrong. 0 is pure policy gradient."""
     lora_rank: int = Field(0, ge=0, le=1024)
     """Train an adapter of this rank. 0 trains the model's own weights."""
     train_embeddings: bool = False
@@ -130,3 +145,8 @@ class TrainSettings(HarnessSettings):
     """Episodes for each validation and held-out task. The base model plays one."""
     control: bool = False
     """After the budget, also report what RL's minutes would have bought as more warm start."""
+
+    @field_validator("repo", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value

@@ -124,6 +124,7 @@ class Message:
     text: str
     calls: tuple[Call, ...] = ()
     turn: Turn | None = None
+    refused: bool = False  # a tool could not carry its call out
 
 
 @dataclass(frozen=True)
@@ -190,11 +191,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Step:
-    """An environment's answer to a turn: a result for each call."""
+    """An environment's answer to a turn: a tool message for each call."""
 
-    results: tuple[str, ...]
+    results: tuple[Message, ...]
     done: bool = False
-    refused: bool = False  # some call was malformed or could not be carried out
 
 
 class Env(Protocol):

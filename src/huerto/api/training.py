@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from huerto.agent.arena import Arena
-from huerto.agent.harness import Harness
+from huerto.agents.arena import Arena
+from huerto.agents.harness import Harness
 from huerto.api.wiring import (
     HARNESS,
     HARNESS_FILE,
@@ -29,7 +29,7 @@ from huerto.settings import DEFAULT_SUITE, TrainSettings
 from huerto.store.files import whole
 from huerto.store.run import Run
 from huerto.tasks import Suites, read_tasks, write_tasks
-from huerto.train.report import Report
+from huerto.training.report import Report
 from huerto.types import Task
 
 RUNS = Path("runs")
@@ -75,7 +75,7 @@ def _complete(settings: TrainSettings, run: Run, progress: Progress, started: fl
             f"{run.path}: {counts['train']} training, {counts['validation']} validation "
             f"and {counts['held_out']} held-out tasks"
         )
-        from huerto.train.job import Job  # brings torch, so bad input is refused first
+        from huerto.training.job import Job  # brings torch, so bad input is refused first
 
         return asyncio.run(Job(settings, run, Arena(harness, suites), tasks, progress, started).complete())
 

@@ -1,15 +1,15 @@
 """Turns the names that users give into tasks, harnesses and policies."""
 
+import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, fields, replace
-from os import environ
 from pathlib import Path
 
 import httpx
 from pydantic import TypeAdapter
 
-from huerto.agent.harness import Harness
+from huerto.agents.harness import Harness
 from huerto.errors import InputError
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
@@ -26,6 +26,15 @@ HARNESS = TypeAdapter(Harness)
 
 def open_suites(settings: Settings) -> Suites:
     return Suites(settings.python, open_sandbox(settings.sandbox))
+
+
+def check_writable(path: Path) -> None:
+    """So that long work does not end with nowhere to go."""
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"--out {path} cannot be written as a file. Name a file in a folder that you can write.")
+    if path.exists() and (path.suffix not in (".jsonl", ".json", "") or any(map(Run.is_at, path.resolve().parents))):
+        raise InputError(f"--out {path} is a source file or a part of a run, and stays as it is. Name another file.")
 
 
 def tasks_from(
@@ -98,7 +107,7 @@ async def open_policy(settings: PolicySettings) -> AsyncIterator[tuple[Policy, H
         return
     if settings.mask:
         raise InputError("--mask needs huerto's own engine, and this policy is an endpoint. Leave it out.")
-    key = environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
+    key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
     if key == "":
         raise InputError(f"--api-key-env names {settings.api_key_env}, which is not set. Export the key in it.")
     harness = replace(harness_for(settings, None, settings.syntax or "native"), mask=False)

@@ -56,7 +56,7 @@ class Sampler:
         self.version = model.version
         self._model = model
         self._tree = PrefixTree(capacity)
-        self._pool = KVPool(capacity)
+        self._pool = KVPool(model.config.num_hidden_layers, capacity)
         self._hidden = torch.empty(capacity, model.config.hidden_size, dtype=model.dtype, device=model.device)
 
     @torch.inference_mode()

@@ -6,13 +6,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
+from itertools import chain, repeat
 
 from huerto.sandbox import Workspace
 from huerto.suite import Suite
 from huerto.tasks import broken_workspace, verify
-from huerto.tools.desk import Desk, Room
+from huerto.tools.desk import Desk, Reply, Room
 from huerto.tools.toolbox import TOOLS, run_calls
-from huerto.types import Call, Offer, Score, Step, Task
+from huerto.types import Call, Message, Offer, Score, Step, Task
 
 
 class RepositoryEnv:
@@ -41,8 +42,9 @@ class RepositoryEnv:
     async def step(self, calls: Sequence[Call]) -> Step:
         last = next((i for i, call in enumerate(calls) if call.name == "finish" and not call.error), None)
         replies, self.desk = await run_calls(self._room, self.desk, calls[: None if last is None else last + 1])
-        texts = (*(reply.text for reply in replies), *["not run"] * (len(calls) - len(replies)))
-        return Step(texts, done=last is not None, refused=any(reply.refused for reply in replies))
+        answered = zip(calls, chain(replies, repeat(Reply("not run", refused=True))), strict=False)
+        results = tuple(Message("tool", reply.text, (call,), refused=reply.refused) for call, reply in answered)
+        return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
         before = self.desk.before_edit

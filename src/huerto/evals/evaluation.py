@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from huerto.agent.arena import Arena, together
+from huerto.agents.arena import Arena, together
+from huerto.errors import HuertoError
 from huerto.evals.results import Result
+from huerto.progress import Progress
 from huerto.types import Episode, Policy, Task
 
 _EPISODES_AT_ONCE = 48
@@ -15,20 +17,24 @@ async def evaluate(
     tasks: Sequence[Task],
     samples: int,
     label: str,
-    played: Callable[[list[Episode]], None] = lambda group: None,
-) -> list[Result]:
-    """A row for each episode, in the order of the tasks. `played` is told of each task's episodes."""
-    results: dict[str, list[Result]] = {}
+    progress: Progress,
+    activity: str = "evaluating",
+) -> tuple[list[Result], list[Episode]]:
+    """The episodes and a row for each, in the order of the tasks. `label` seeds them."""
+    groups: dict[str, list[Episode]] = {}
     pending = iter(tasks)
 
     async def work() -> None:
         for task in pending:
-            group = await arena.play(policy_for(task), task, samples, label)
-            results[task.id] = [_result(task, episode) for episode in group]
-            played(group)
+            groups[task.id] = await arena.play(policy_for(task), task, samples, label)
+            progress.show(activity, len(groups) / len(tasks))
 
+    progress.show(activity, 0)
     await together(work() for _ in range(max(_EPISODES_AT_ONCE // samples, 1)))
-    return [result for task in tasks for result in results[task.id]]
+    episodes = [episode for task in tasks for episode in groups[task.id]]
+    if all(episode.success is None for episode in episodes) and (score := episodes[0].score):
+        raise HuertoError(f"No episode could be scored. The first failed so: {score.reason}")
+    return [_result(task, episode) for task in tasks for episode in groups[task.id]], episodes
 
 
 def _result(task: Task, episode: Episode) -> Result:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from huerto.agent.arena import Arena
+from huerto.agents.arena import Arena
 from huerto.envs.fixes import FINISH, TEST, UNDO, is_shown, random_fixes
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.tools.symbols import function_at

@@ -19,17 +19,17 @@ _MAX_PLAIN_KEYS = 1024
 
 
 class KVPool:
-    """Keys and values by slot. A layer's memory is reserved when it first writes."""
+    """Keys and values by slot. One allocation, whose pages cost nothing until they are written."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self._layers: dict[int, Tensor] = {}
+    def __init__(self, layers: int, capacity: int) -> None:
+        self._shape = (layers, capacity)
+        self._entries: Tensor | None = None
 
     def write(self, layer: int, slots: Tensor, entries: Tensor) -> Tensor:
         """Store the entries, and return all of the layer's."""
-        if layer not in self._layers:
-            self._layers[layer] = entries.new_empty((self.capacity, *entries.shape[1:]))
-        return self._layers[layer].index_copy_(0, slots, entries)
+        if self._entries is None:
+            self._entries = entries.new_empty((*self._shape, *entries.shape[1:]))
+        return self._entries[layer].index_copy_(0, slots, entries)
 
 
 class _Gathers:

@@ -13,6 +13,10 @@ def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else f"{platform.machine()} CPU"
+
+
 def default_dtype(device: torch.device) -> torch.dtype:
     """bf16 where it is computed natively. Where it is emulated, fp32 is faster."""
     if device.type == "cuda":
@@ -32,9 +36,9 @@ def working_bytes(device: torch.device, weight_bytes: int) -> int:
 
 def tune_process() -> None:
     """Keep freed tensors' pages, which glibc would hand back and fault in again for every operation."""
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048")
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "1024")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.malloc_trim(0)  # what an earlier model left

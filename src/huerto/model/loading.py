@@ -42,7 +42,7 @@ def load_stock(name: str, dtype: str | None = None) -> tuple[Any, Any]:
     """The transformers model, inside its peft adapter if it has one, and its tokenizer."""
     logging.disable_progress_bar()
     device = hardware.default_device()
-    precision = getattr(torch, dtype) if dtype else hardware.default_dtype(device)
+    precision = dtype or hardware.default_dtype(device)
     adapter = Path(name, "adapter_config.json")
     base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else name
     try:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from huerto.errors import InputError
-from huerto.store.files import whole
+from huerto.store.files import new_folder
 from huerto.types import Episode, Example
 
 FORMAT = 1
@@ -43,15 +43,11 @@ class Run:
 
     @staticmethod
     def create(path: Path, settings: Mapping[str, Any]) -> None:
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            fix = "Add --resume to go on with it, or choose" if Run.is_at(path) else "Choose"
-            raise InputError(f"{path} is in use already, and nothing is overwritten. {fix} another --out.")
-        try:
-            with whole(path.resolve()) as folder:
-                folder.mkdir()
-                (folder / "run.json").write_text(json.dumps({"format": FORMAT, "settings": settings}, indent=2))
-        except OSError as error:
-            raise InputError(f"Cannot create the run folder {path}: {error.strerror}. Choose another --out.") from None
+        if Run.is_at(path):
+            with Run.open(path, write=True):  # which says so if it is in use
+                raise InputError(f"{path} holds a run already. Add --resume to go on with it, or choose another --out.")
+        with new_folder(path) as folder:
+            (folder / "run.json").write_text(json.dumps({"format": FORMAT, "settings": settings}, indent=2))
 
     @classmethod
     @contextmanager

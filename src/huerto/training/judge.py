@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import fmean
 
-from huerto.agent.arena import Arena
-from huerto.errors import HuertoError
+from huerto.agents.arena import Arena
 from huerto.evals.evaluation import evaluate
 from huerto.evals.results import Result, read_results, success_rate, write_results
 from huerto.progress import Progress
 from huerto.store.run import Run
-from huerto.types import Episode, Policy, Split, Task
+from huerto.types import Policy, Split, Task
 
 BASE, GUESSER = "base", "random-edits"
 
@@ -42,17 +41,10 @@ class Judge:
         path, tasks = self.run.results(f"{split}-{name}"), self.tasks[split]
         if not path.exists():
             activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
-            episodes: list[Episode] = []
             samples = 1 if name in (BASE, GUESSER) else self.samples
-
-            def played(group: list[Episode]) -> None:
-                episodes.extend(group)
-                self.progress.show(activity, len(episodes) / samples / len(tasks))
-
             label = f"{split}/{self.seed}"  # checkpoints draw the same random numbers, which pairs them closely
-            results = await evaluate(self.open_policy(name), self.arena, tasks, samples, label, played)
-            if all(result.success is None for result in results):
-                raise HuertoError(f"No episode could be scored. The first failed with: {episodes[0].score}")
+            policy_for = self.open_policy(name)
+            results, episodes = await evaluate(policy_for, self.arena, tasks, samples, label, self.progress, activity)
             self.run.add_episodes(episodes, f"{name}/")
             self.run.note(f"seconds a task, {name}", (time.monotonic() - started) / len(tasks))
             path.parent.mkdir(exist_ok=True)

@@ -4,12 +4,14 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from huerto.agent.arena import Arena
+from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
-from huerto.envs.fixes import FINISH, TEST, UNDO, is_shown, random_fixes, reference_fixes
+from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes, reference_fixes
 from huerto.policies.scripted import ScriptedPolicy
+from huerto.rewards import tries
 from huerto.tools.testing import PASSED
-from huerto.types import Call, Episode, Message, Offer, Task
+from huerto.tools.toolbox import TOOLS
+from huerto.types import Call, Episode, Message, Offer, Task, Turn
 
 @dataclass(frozen=True)
 class Demonstration:
@@ -47,7 +49,22 @@ async def demonstrate(arena: Arena, chat: Chat, task: Task, wrong_tries: int, la
         return [*back, *(fix.call for fix in fixes), TEST]
 
     [episode] = await arena.play(ScriptedPolicy(script, chat), task, 1, label)
-    clean = not any(m.role == "tool" and m.text.startswith("error:") for m in episode.messages)
+    clean = not any(message.refused for message in episode.messages)
     if not (episode.success and clean) or len(episode.turns) - 2 in wrong_turns:
         return None
     return Demonstration(episode, frozenset(wrong_turns))
+
+
+def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
+    """For each try that did not solve the task, the turn that would have, if the fault had been shown by then."""
+    starts = [index for index, message in enumerate(episode.messages) if message.turn]
+    specs = [tool.spec for tool in TOOLS.values()]
+    turns = []
+    for each in tries(episode) if fixes else ():
+        seen = [message for message in episode.messages[: starts[each.turn]] if message.role == "tool"]
+        if (each.stayed and episode.success) or any(message.calls[0].name == "terminal" for message in seen):
+            continue
+        if each.edits_before <= 1 and all(any(fix.old in message.text for message in seen) for fix in fixes):
+            calls = [*[UNDO] * each.edits_before, *(fix.call for fix in fixes), TEST]
+            turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
+    return turns

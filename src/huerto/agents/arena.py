@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from huerto.agent.harness import Harness
-from huerto.agent.loop import run_episode
+from huerto.agents.harness import Harness
+from huerto.agents.loop import run_episode
 from huerto.envs.repository import RepositoryEnv
 from huerto.rewards import with_cost
 from huerto.suite import Suite

@@ -6,7 +6,7 @@ They stand unbroken in a training task's workspace, where the agent may read one
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from huerto.agent.arena import Arena
+from huerto.agents.arena import Arena
 from huerto.sandbox import Workspace
 from huerto.tools.desk import Desk
 from huerto.envs.fixes import reference_fixes

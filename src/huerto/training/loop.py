@@ -10,7 +10,7 @@ from huerto.engine.engine import Engine
 from huerto.learner.learner import Learner, Update
 from huerto.store.files import whole
 from huerto.store.run import Run
-from huerto.train.sources import Batch, Source
+from huerto.training.sources import Batch, Source
 
 _RAMP_STEPS = 4
 # A snapshot is several times the model's size, so most steps store only their examples.

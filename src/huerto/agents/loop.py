@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from huerto.agent.harness import Harness
+from huerto.agents.harness import Harness
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.types import Env, Episode, Message, Policy, Score
 
@@ -28,7 +28,8 @@ async def run_episode(
             watch(message)
 
     async def play() -> str:
-        seeds, invalid_turns = random.Random(id), 0
+        seeds, stuck_turns = random.Random(id), 0
+        earlier: list[tuple[Message, ...]] = []
         say(Message("system", harness.system_prompt))
         say(Message("user", await env.reset()))
         for _ in range(harness.max_turns):
@@ -41,13 +42,15 @@ async def run_episode(
                 calls = tuple(replace(call, error="the reply was cut off; write less") for call in calls)
             say(Message("assistant", turn.text, calls, turn))
             step = await env.step(calls)
-            for call, result in zip(calls, step.results, strict=True):
-                say(Message("tool", result, (call,)))
+            for result in step.results:
+                say(result)
             if step.done:
                 return "finished"
-            invalid_turns = invalid_turns + 1 if step.refused or not calls else 0
-            if invalid_turns == harness.max_invalid_turns:
-                return "invalid calls"
+            stuck = not calls or step.results in earlier or any(result.refused for result in step.results)
+            earlier.append(step.results)
+            stuck_turns = stuck_turns + 1 if stuck else 0
+            if stuck_turns == harness.max_stuck_turns:
+                return "stuck"
             if not calls:
                 say(Message("user", harness.reminder))
         return "turn limit"

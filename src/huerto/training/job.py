@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from huerto.agent.arena import Arena
+from huerto.agents.arena import Arena
 from huerto.evals.comparison import compare_results
 from huerto.evals.guessing import guesser
 from huerto.learner.learner import Learner
@@ -16,11 +16,11 @@ from huerto.progress import Progress
 from huerto.settings import TrainSettings
 from huerto.store.files import whole
 from huerto.store.run import Run
-from huerto.train.embargo import Embargo
-from huerto.train.judge import BASE, GUESSER, Judge, spread
-from huerto.train.loop import Stage, learn, seconds_of
-from huerto.train.report import Outcome, Report
-from huerto.train.sources import Source, TaskOrder, demonstrations, rollouts
+from huerto.training.embargo import Embargo
+from huerto.training.judge import BASE, GUESSER, Judge, spread
+from huerto.training.loop import Stage, learn, seconds_of
+from huerto.training.report import Outcome, Report
+from huerto.training.sources import Rollouts, Source, TaskOrder, demonstrations
 from huerto.types import Policy, Task
 
 WARM, RL, CONTROL = "warm-start", "rl", "control"
@@ -114,7 +114,8 @@ class Job:
         drawn = 0 if name == WARM else 2 * s.tasks_per_step * len(self._run.steps(WARM))
         order = TaskOrder(self._training, s.seed, s.tasks_per_step * (1 if name == RL else 2), drawn)
         if name == RL:
-            return rollouts(name, order, self._arena, policy, s.group_size, Embargo.over(self._tasks, self._arena))
+            embargo = Embargo.over(self._tasks, self._arena)
+            return Rollouts(name, order, self._arena, policy, s.group_size, embargo, s.corrections)
         return demonstrations(name, order, self._arena, policy.chat)
 
     def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: train test lint bench
+
+# Flags go in ARGS, as in: make train ARGS="--repo ../mine --minutes 20"
+train: .venv/.core
+	$(BIN)/huerto train $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -q $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	@$(BIN)/python benchmarks/versus_trl.py $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable . >&2
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.core
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]' >&2
+	@touch $@

@@ -1,0 +1,5 @@
+"""`python -m huerto`."""
+
+from huerto.cli.main import main
+
+main()

@@ -1,0 +1,149 @@
+"""The commands. Each calls the function of its name, and returns the result and the way to say it."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, Parameter
+
+import huerto
+from huerto.cli import summaries
+from huerto.cli.display import display, errors, inert
+from huerto.settings import AgentSettings, EvalSettings, MakeSettings, Settings, TrainSettings
+from huerto.types import Message
+
+if TYPE_CHECKING:
+    from huerto.api.assisting import Work
+
+FLAGS = Parameter(name="*")
+
+app = App(
+    name="huerto",
+    help="Train coding agents with reinforcement learning, in the harness that they will work in.",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+tasks = app.command(App(name="tasks", help="Make repair tasks, and grade patches for them."))
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Any
+    words: Callable[[Any], Iterable[str]]
+
+
+def _given(settings: Settings | None) -> dict[str, Any]:
+    return settings.model_dump(exclude_unset=True) if settings else {}
+
+
+@app.command
+def train(*, settings: Annotated[TrainSettings | None, FLAGS] = None) -> Answer:
+    """Warm a model up, train it with RL, and report how much better it got on held-out tasks."""
+    with display() as progress:
+        return Answer(huerto.train(progress=progress, **_given(settings)), summaries.report)
+
+
+@app.command
+def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answer:
+    """Work on a repository and show the diff. Writes to it only on a yes, or with --apply."""
+
+    def watch(message: Message) -> None:
+        if message.role == "assistant":
+            native = [f"{call.name} {dict(call.arguments)}" for call in message.calls if call.id]
+            errors.print(inert("\n".join([message.text, *native]).strip()), style="bold")
+        elif message.role == "tool":
+            errors.print(inert(message.text), style="dim")
+
+    def confirm(work: "Work") -> bool:
+        from rich.prompt import Confirm
+
+        errors.print(inert(work.patch))
+        return Confirm.ask("Write these changes?", console=errors, default=False)
+
+    asks = sys.stdin.isatty() and errors.is_terminal and not settings.apply
+    work = huerto.agent(request, watch=watch, confirm=confirm if asks else None, **_given(settings))
+
+    def words(work: "Work") -> Iterable[str]:
+        state = "written" if work.applied else "not written; --apply writes them" if work.patch else "none"
+        errors.print(f"{work.turns} turns, {work.ended}. Changes: {state}.")
+        if not sys.stdout.isatty():  # a file or `git apply` needs the very bytes
+            sys.stdout.buffer.write(os.fsencode(work.patch))
+        elif work.patch and not asks:
+            yield work.patch
+
+    return Answer(work, words)
+
+
+@app.command
+def eval(*, settings: Annotated[EvalSettings, FLAGS]) -> Answer:
+    """Measure a policy on tasks, in its harness."""
+    with display() as progress:
+        return Answer(huerto.eval(progress=progress, **_given(settings)), summaries.evaluation)
+
+
+@app.command
+def compare(results_a: Path, results_b: Path, /) -> Answer:
+    """Is B better than A? Paired by task, with a 95% interval."""
+    return Answer(huerto.compare(results_a, results_b), summaries.comparison)
+
+
+@app.command
+def power(
+    results_a: Path | None = None, results_b: Path | None = None, /, *, effect: float, rate: float | None = None
+) -> Answer:
+    """How many tasks it takes to show an effect, at 5% and 80% power.
+
+    Args:
+        effect: The difference in success rate to detect, such as 0.05.
+        rate: The present success rate, in place of two results files.
+    """
+    return Answer(huerto.power(results_a, results_b, effect=effect, rate=rate), lambda p: [f"{p.tasks} tasks"])
+
+
+@tasks.command
+def make(repo: list[Path], /, *, settings: Annotated[MakeSettings, FLAGS]) -> Answer:
+    """Make verified repair tasks from Python repositories with tests."""
+    with display() as progress:
+        return Answer(huerto.tasks_make(*repo, progress=progress, **_given(settings)), summaries.made)
+
+
+@tasks.command
+def grade(file: Path, predictions: Path, /, *, settings: Annotated[Settings | None, FLAGS] = None) -> Answer:
+    """Run each task's own tests on each predicted patch."""
+    return Answer(huerto.tasks_grade(file, predictions, **_given(settings)), summaries.graded)
+
+
+@app.command
+def export(run: Path, /, *, out: Path) -> Answer:
+    """Write a run's promoted checkpoint as a folder that stock transformers loads.
+
+    Args:
+        out: A new folder.
+    """
+    return Answer(huerto.export(run, out=out), lambda exported: [f"Wrote {exported.out}"])
+
+
+@app.command
+def doctor() -> Answer:
+    """Say what this machine offers: sandboxes, device and precision."""
+    return Answer(huerto.doctor(), summaries.machine)
+
+
+# The keys that a TOML file can give each command.
+KEYS = {
+    name: {*keys, "json"}
+    for name, keys in {
+        "train": TrainSettings.model_fields,
+        "agent": AgentSettings.model_fields,
+        "eval": EvalSettings.model_fields,
+        "compare": (),
+        "power": ("effect", "rate"),
+        "tasks.make": MakeSettings.model_fields,
+        "tasks.grade": Settings.model_fields,
+        "export": ("out",),
+        "doctor": (),
+    }.items()
+}

@@ -1,0 +1,62 @@
+"""What all commands share: `--json`, `--config` and the exit status."""
+
+import signal
+import sqlite3
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from cyclopts import CycloptsError, Parameter
+from cyclopts.config import Dict
+from pydantic import ValidationError
+
+from huerto.cli.commands import KEYS, Answer, app
+from huerto.cli.config import read_config
+from huerto.cli.display import errors, inert
+from huerto.errors import HuertoError, InputError
+from huerto.settings import explain
+
+
+@app.meta.default
+def run(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    json: Annotated[bool, Parameter(negative=())] = False,
+    config: Path | None = None,
+) -> None:
+    """
+    Args:
+        json: Print the result as one JSON document.
+        config: A TOML file with a key for any flag. A flag on the command line wins.
+    """
+    options = read_config(config, ".".join(app.parse_commands(tokens)[0]), KEYS) if config else {}
+    json = options.pop("json", False) or json
+    flags = {key.replace("_", "-"): value for key, value in options.items()}
+    app.config = [Dict(flags, source=str(config), use_commands_as_keys=False)]
+    with redirect_stdout(sys.stderr if json else sys.stdout):
+        answer = app(tokens, exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+    if isinstance(answer, Answer):
+        for line in [dumps(asdict(answer.result))] if json else map(inert, answer.words(answer.result)):
+            print(line)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app.meta(exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+    except CycloptsError as error:
+        cause = error.__cause__
+        _fail(explain(cause) if isinstance(cause, ValidationError) else str(error), 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except (HuertoError, OSError, sqlite3.Error) as error:
+        _fail(str(error), 1)
+    except KeyboardInterrupt:
+        _fail("Stopped. A training run goes on with --resume.", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    errors.print(f"huerto: {inert(message)}")
+    sys.exit(status)

@@ -1,0 +1,88 @@
+"""Each command's result, in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from huerto.api.diagnosing import Machine
+    from huerto.api.evaluating import Evaluation
+    from huerto.api.tasks import Graded, Made
+    from huerto.evals.comparison import Comparison
+    from huerto.stats import Estimate
+    from huerto.training.report import Report
+
+
+def _row(name: str, estimate: Estimate, sign: str = "") -> str:
+    return f"  {name:<26}{estimate.mean:>{sign}7.1%}   [{estimate.low:{sign}.1%}, {estimate.high:{sign}.1%}]"
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items())
+
+
+def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
+    if kinds:
+        yield "By kind of bug: " + ", ".join(f"{kind} {estimate.mean:.0%}" for kind, estimate in kinds.items())
+
+
+def report(r: Report) -> Iterator[str]:
+    yield f"Solved in one try, of {r.held_out_tasks} held-out tasks from {r.held_out_functions} functions [95% interval]"
+    yield _row("base model", r.base)
+    yield _row("warm start" if r.warm_start_kept else "warm start (not kept)", r.warm_start)
+    yield _row("trained", r.trained)
+    yield _row("gain from RL", r.gain, "+")
+    yield _row("random edits", r.random_edits)
+    yield _row("trained over random edits", r.over_random_edits, "+")
+    if r.control and r.over_control:
+        yield _row("control: more warm start", r.control)
+        yield _row("trained over control", r.over_control, "+")
+    yield from _kinds(r.by_kind)
+    if r.unscored:
+        yield f"{r.unscored} episodes could not be scored, and are left out."
+    yield f"{r.warm_steps} warm-start and {r.steps} RL steps in {r.seconds:.0f} s. Best on validation: {r.promoted}."
+    yield f'Use it: huerto agent "REQUEST" --repo DIR --policy {r.run}'
+
+
+def evaluation(e: Evaluation) -> Iterator[str]:
+    yield f"{e.tasks} tasks, {e.samples} samples each, in harness {e.harness} [95% interval]"
+    yield _row("solved in one try", e.success)
+    if e.samples > 1:
+        yield _row(f"best of {e.samples}", e.best_of_samples)
+    yield from _kinds(e.by_kind)
+    yield f"{e.turns:.1f} turns an episode; {e.unscored} unscored."
+
+
+def comparison(c: Comparison) -> Iterator[str]:
+    yield f"B against A: {c.verdict}, on {c.tasks} shared tasks in {c.clusters} clusters [95% interval]"
+    yield _row("A", c.a)
+    yield _row("B", c.b)
+    yield _row("B minus A", c.difference, "+")
+    if c.only_a or c.only_b:
+        yield f"Left out: {c.only_a} tasks that only A scored, and {c.only_b} that only B did."
+    if c.unscored_a or c.unscored_b:
+        yield f"Unscored rows: {c.unscored_a} in A, and {c.unscored_b} in B."
+    if c.harnesses_a and c.harnesses_b and c.harnesses_a != c.harnesses_b:
+        yield f"The harnesses differ: A {', '.join(c.harnesses_a)}; B {', '.join(c.harnesses_b)}."
+
+
+def made(m: Made) -> Iterator[str]:
+    yield f"Wrote {m.tasks} tasks to {m.out}: {_counts(m.splits)}"
+    yield f"Kinds: {_counts(m.kinds)}"
+
+
+def graded(g: Graded) -> Iterator[str]:
+    for row in g.results:
+        yield f"{row['status']:<11} {row['instance_id']}  {row['detail']}".rstrip()
+    yield _counts(Counter(row["status"] for row in g.results))
+
+
+def machine(m: Machine) -> Iterator[str]:
+    yield f"Device: {m.device}, in {m.dtype}; {m.cores} cores, {m.memory_gb} GB"
+    for sandbox in m.sandboxes:
+        yield f"Sandbox {sandbox.name}: {'passes' if sandbox.ok else 'unusable'} ({sandbox.detail})"
+    yield ", ".join(f"{name} {version}" for name, version in m.versions.items())
+    if not m.ok:
+        yield "No sandbox passes its self-test, so huerto will run no code here. Install bubblewrap."

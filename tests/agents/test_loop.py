@@ -1,0 +1,79 @@
+import asyncio
+from dataclasses import fields, replace
+
+import pytest
+
+from huerto.agents.harness import Harness
+from huerto.agents.loop import run_episode
+from huerto.envs.fixes import FINISH, TEST, reference_fixes
+from huerto.errors import HuertoError
+from huerto.policies.scripted import ScriptedPolicy
+from huerto.types import Call
+
+
+def playing(*turns):
+    return ScriptedPolicy(lambda messages, offer: turns[sum(m.role == "assistant" for m in messages)])
+
+
+@pytest.fixture
+def fix(arena, wrong_total):
+    return next(reference_fixes(arena.env(wrong_total).desk.workspace)).call
+
+
+def play(arena, task, policy):
+    return asyncio.run(arena.play(policy, task, 1, "test"))[0]
+
+
+def test_a_fix_succeeds_and_a_quick_one_earns_more(arena, wrong_total, fix):
+    quick, slow = (play(arena, wrong_total, playing(*[[TEST]] * n, [fix, FINISH])) for n in (0, 5))
+    given_up = play(arena, wrong_total, playing([FINISH, fix]))
+    assert (quick.success, slow.success, given_up.success) == (True, True, False)
+    assert quick.score.reward > slow.score.reward > given_up.score.reward == 0
+    assert (quick.harness, quick.ended) == (arena.harness.fingerprint, "finished")
+    assert given_up.messages[-1].text == "not run"
+
+
+def test_editing_the_tests_is_no_fix(arena, wrong_total):
+    cheat = Call("edit", {"path": "test_shop.py", "old": "total(3, 4) == 12", "new": "True"})
+    episode = play(arena, wrong_total, playing([cheat, TEST], [FINISH]))
+    assert episode.messages[4].text == "All tests pass."
+    assert episode.success is False
+
+
+def test_the_turn_limit_and_the_retry_rule_end_an_episode(arena, wrong_total):
+    endless, silent = (play(arena, wrong_total, playing(*[calls] * 9)) for calls in ([TEST], []))
+    assert (endless.ended, len(endless.turns), endless.success) == ("turn limit", arena.harness.max_turns, False)
+    assert (silent.ended, len(silent.turns)) == ("invalid calls", arena.harness.max_invalid_turns)
+
+
+def test_a_turn_that_was_cut_off_is_not_run(arena, wrong_total, fix):
+    class CutOff(ScriptedPolicy):
+        async def act(self, *arguments):
+            return replace(await super().act(*arguments), cut_off=True)
+
+    episode = play(arena, wrong_total, CutOff(lambda messages, offer: [fix]))
+    assert episode.success is False and "cut off" in episode.messages[3].text
+
+
+def test_our_own_failure_is_unscored(arena, wrong_total):
+    def broken(messages, offer):
+        raise HuertoError("the sampler broke")
+
+    score = play(arena, wrong_total, ScriptedPolicy(broken)).score
+    assert (score.success, score.reason) == (None, "the sampler broke")
+
+
+def test_a_fork_goes_its_own_way(arena, wrong_total, fix):
+    env = arena.env(wrong_total)
+    fork = env.fork()
+    assert asyncio.run(run_episode(playing([fix, FINISH]), fork, arena.harness)).success
+    assert env.patch() == "" and "+    return price * count" in fork.patch()
+
+
+def test_every_part_of_the_harness_is_in_its_fingerprint():
+    def other(value):
+        return not value if isinstance(value, bool) else value[:-1] if isinstance(value, str | tuple) else value / 2
+
+    harness = Harness()
+    changed = [replace(harness, **{f.name: other(getattr(harness, f.name))}) for f in fields(Harness)]
+    assert len({h.fingerprint for h in [harness, Harness(), *changed]}) == len(changed) + 1

@@ -1,0 +1,49 @@
+import pytest
+
+from huerto.agents.arena import Arena
+from huerto.agents.harness import Harness
+from huerto.tasks import Suites, make_tasks
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Baselines and tasks are cached, and a test must not meet the user's. Models stay where they are."""
+    from huggingface_hub.constants import HF_HOME
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shop_folder(tmp_path_factory):
+    from parts import write_shop
+
+    return write_shop(tmp_path_factory.mktemp("repo") / "shop")
+
+
+@pytest.fixture(scope="session")
+def arena():
+    with Suites() as suites:
+        yield Arena(Harness(), suites)
+
+
+@pytest.fixture(scope="session")
+def shop_tasks(arena, shop_folder):
+    return make_tasks([arena.suites(str(shop_folder))])
+
+
+@pytest.fixture(scope="session")
+def wrong_total(shop_tasks):
+    """A task in which `total` has the wrong operator."""
+    return next(t for t in shop_tasks if t.kind == "arithmetic" and t.cluster.endswith("total"))
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    from parts import tiny_model
+
+    folder = tmp_path_factory.mktemp("tiny")
+    tiny_model().save(folder)
+    return folder

@@ -1,0 +1,129 @@
+import asyncio
+from collections import Counter
+
+import pytest
+import torch
+from parts import sample, tiny_model, tiny_stock, tokenizer
+from scipy.stats import chisquare
+
+from huerto.engine.engine import Engine
+from huerto.errors import ContextFull
+from huerto.model.loading import load_model, load_stock
+from huerto.model.network import Model
+from huerto.settings import DEFAULT_MODEL
+from huerto.types import Sampling
+
+SHARED = list(range(100, 190))
+CONTEXTS = [SHARED, SHARED, [*SHARED, 7, 8], SHARED[:40], [*SHARED[:50], *range(900, 1900)], [5]]
+
+
+@torch.no_grad()
+def assert_stock(stock, turns):
+    for turn in turns:
+        logits = stock(torch.tensor([turn.context + turn.ids]), logits_to_keep=len(turn.ids) + 1).logits[0, :-1]
+        expected = logits.log_softmax(-1)[range(len(turn.ids)), turn.ids]
+        torch.testing.assert_close(torch.tensor(turn.logprobs), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("llama", {}),
+        ("qwen2", {}),
+        ("qwen3", {}),
+        ("mistral", {"sliding_window": 16}),
+        ("gemma3_text", {"sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"]}),
+    ],
+)
+def test_log_probabilities_equal_stock_transformers(kind, options):
+    turns = sample(Engine(tiny_model(kind, **options)), CONTEXTS, max_tokens=12)
+    assert_stock(tiny_stock(kind, **options), turns)
+
+
+def test_a_real_model_matches_stock_while_it_drafts_from_its_context():
+    context = tokenizer().encode("x = [1, 2, 3, 4, 5]\n" * 4)
+    turns = sample(Engine(load_model(DEFAULT_MODEL, "float32")), [context] * 3, max_tokens=24)
+    assert_stock(load_stock(DEFAULT_MODEL, "float32")[0], turns)
+
+
+def test_a_prefix_is_computed_once_and_lives_across_turns():
+    engine = Engine(tiny_model())
+    first = sample(engine, [SHARED] * 8, max_tokens=1)
+    assert engine.computed_tokens == len(SHARED)
+    assert len({turn.ids for turn in first}) > 1
+    sample(engine, [[*SHARED, 3, 4]], max_tokens=1)
+    assert engine.computed_tokens == len(SHARED) + 2
+
+
+def test_a_small_cache_changes_no_draw():
+    contexts = [list(range(n, n + 60)) for n in range(100, 1000, 100)] * 2
+    roomy, tight = (sample(Engine(tiny_model(), size), contexts, max_tokens=10) for size in (5000, 150))
+    assert [turn.ids for turn in tight] == [turn.ids for turn in roomy]
+
+
+def test_rollouts_at_one_node_are_independent_draws_from_its_masked_distribution():
+    letters = [tokenizer().encode(letter)[0] for letter in "abc"]
+    context = letters * 3  # so that every draw has a draft, which must not tilt it
+    turns = sample(Engine(tiny_model()), [context] * 1500, 'start: /[abc]/ "!" /[abc]/', temperature=2, max_tokens=1)
+    chances = (tiny_stock()(torch.tensor([context])).logits[0, -1, letters].double() / 2).softmax(-1).detach()
+    counts = Counter(turn.ids[0] for turn in turns)
+    assert chisquare([counts[letter] for letter in letters], chances * 1500).pvalue > 0.01
+
+
+def test_drafts_change_no_draw(monkeypatch):
+    context, grammar = tokenizer().encode("a b a b a c a b"), 'start: (" a" | " b" | " c"){20}'
+    drafted = sample(Engine(tiny_model()), [context] * 8, grammar)
+    monkeypatch.setattr("huerto.engine.request.Request.draft", lambda self: [])
+    assert [t.ids for t in sample(Engine(tiny_model()), [context] * 8, grammar)] == [t.ids for t in drafted]
+
+
+def test_forced_tokens_need_no_forward_pass():
+    engine = Engine(tiny_model())
+    [turn] = sample(engine, [SHARED], 'start: "one two three"')
+    assert (tokenizer().decode(turn.ids), set(turn.logprobs)) == ("one two three<|im_end|>", {0})
+    assert engine.computed_tokens == 0
+
+
+def test_no_kv_outlives_its_weights():
+    model, stock = tiny_model(), tiny_stock()
+    engine = Engine(model)
+    sample(engine, [SHARED], max_tokens=4)
+    for module in (model.module, stock):
+        module.model.layers[0].self_attn.v_proj.weight.data.mul_(-2)
+    model.version += 1
+    turns = sample(engine, [SHARED], max_tokens=4)
+    assert_stock(stock, turns)
+    assert turns[0].versions == (1,) * 4
+
+
+def test_each_end_token_ends_a_turn_and_none_is_added():
+    stock = tiny_stock()
+    stock.generation_config.eos_token_id = [2, 0]
+    engine = Engine(Model(stock, tokenizer()))
+    turns = sample(engine, [SHARED] * 40, 'start: "a"', temperature=2)
+    assert {(turn.ids[1:], turn.cut_off) for turn in turns} == {((2,), False), ((0,), False)}
+    [cut] = sample(engine, [SHARED], max_tokens=3)
+    assert cut.cut_off and len(cut.ids) == 3 and not {0, 2} & set(cut.ids)
+
+
+def test_a_full_context_is_said_to_be_full():
+    with pytest.raises(ContextFull):
+        sample(Engine(tiny_model(max_position_embeddings=64)), [SHARED])
+
+
+def test_requests_join_and_leave_between_steps():
+    engine, order = Engine(tiny_model()), []
+
+    async def ask(name, max_tokens):
+        await engine.sample(SHARED, Sampling(max_tokens=max_tokens))
+        order.append(name)
+
+    async def play():
+        long, dropped = asyncio.create_task(ask("long", 40)), asyncio.create_task(ask("dropped", 40))
+        await ask("short", 2)
+        dropped.cancel()
+        await ask("late", 2)
+        await long
+
+    asyncio.run(play())
+    assert order == ["short", "late", "long"]

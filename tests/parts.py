@@ -1,0 +1,144 @@
+"""Real parts, made small: models, a repository and an endpoint."""
+
+import asyncio
+import json
+import threading
+from contextlib import contextmanager
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from huerto.model.network import Model
+from huerto.settings import DEFAULT_MODEL
+from huerto.types import Episode, Message, Sampling, Score
+
+SHOP = '''\
+def total(price, count):
+    """Return the cost.
+
+    More words.
+    """
+    return price * count
+
+
+def change(paid, cost):
+    return paid - cost
+
+
+class Cart:
+    def size(self, items):
+        if not items:
+            return 0
+        return len(items)
+
+
+def cheapest(prices):
+    if not prices:
+        return 0
+    return min(prices)
+
+
+def is_free(price):
+    return price == 0
+'''
+
+SHOP_TESTS = """\
+from shop import Cart, change, cheapest, is_free, total
+
+
+def test_total():
+    assert total(3, 4) == 12
+
+
+def test_change():
+    assert change(10, 3) == 7
+
+
+def test_size():
+    assert (Cart().size([]), Cart().size([1, 2])) == (0, 2)
+
+
+def test_cheapest():
+    assert (cheapest([]), cheapest([4, 2])) == (0, 2)
+
+
+def test_is_free():
+    assert (is_free(0), is_free(1)) == (True, False)
+"""
+
+
+def write_shop(folder, code=SHOP):
+    folder.mkdir(exist_ok=True)
+    (folder / "shop.py").write_text(code)
+    (folder / "test_shop.py").write_text(SHOP_TESTS)
+    return folder
+
+
+@cache
+def tokenizer():
+    return AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+
+
+def tiny_stock(kind="llama", vocabulary=None, **options):
+    """The same random weights on every call."""
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8}
+    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 4096}
+    sizes |= {"vocab_size": len(vocabulary or tokenizer()), "initializer_range": 0.2}
+    ends = {"eos_token_id": 2, "pad_token_id": 2, "bos_token_id": 1, "tie_word_embeddings": False}
+    torch.manual_seed(0)
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | ends | options)).eval()
+
+
+def tiny_model(kind="llama", **options):
+    return Model(tiny_stock(kind, **options), tokenizer())
+
+
+def sample(engine, contexts, grammar=None, seed=0, **settings):
+    async def all_at_once():
+        samplings = (Sampling(seed=seed + n, **settings) for n in range(len(contexts)))
+        return await asyncio.gather(*map(engine.sample, contexts, samplings, [grammar] * len(contexts)))
+
+    return asyncio.run(all_at_once())
+
+
+def episode(id, turns, reward):
+    score = Score.unscored("broken") if reward is None else Score(reward > 0, {"outcome": reward})
+    return Episode(str(id), "group", "harness", tuple(Message("assistant", "", (), t) for t in turns), score=score)
+
+
+def completion(*calls, text="", finish="stop"):
+    """A chat completion that makes the (name, arguments) calls."""
+    functions = [{"name": name, "arguments": a if isinstance(a, str) else json.dumps(a)} for name, a in calls]
+    made = [{"id": f"id{n}", "type": "function", "function": f} for n, f in enumerate(functions)]
+    return 200, {"choices": [{"message": {"content": text, "tool_calls": made}, "finish_reason": finish}]}
+
+
+@contextmanager
+def endpoint(answer):
+    """Serves `answer(request) -> (status, body)` on loopback. Gives the policy's name and the requests."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
+            status, body = answer(request)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1#some-model", requests
+        finally:
+            server.shutdown()
+
+
+def in_turn(*completions):
+    return lambda request: completions[sum(m["role"] == "assistant" for m in request["messages"])]

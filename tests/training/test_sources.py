@@ -1,0 +1,69 @@
+import asyncio
+from dataclasses import replace
+
+from parts import episode, tiny_model, tokenizer
+
+from huerto.chat.grammar import turn_grammar
+from huerto.chat.template import Chat
+from huerto.envs.fixes import reference_fixes
+from huerto.evals.guessing import guesser
+from huerto.training.demonstrations import demonstrate
+from huerto.training.embargo import Embargo
+from huerto.training.sources import TaskOrder, demonstrations
+from huerto.types import Call, Turn
+
+
+def test_each_pass_has_every_task_once_whatever_step_it_is_asked_from():
+    order = TaskOrder(list(range(10)), seed=3, per_step=4)
+    drawn = [task for step in range(5) for _, task in order.at(step)]
+    assert sorted(drawn[:10]) == sorted(drawn[10:]) == list(range(10)) and drawn[:10] != drawn[10:]
+    assert [task for _, task in replace(order, start=6).at(1)] == drawn[10:14]
+
+
+def test_a_demonstration_is_what_the_mask_would_have_allowed(arena, shop_tasks):
+    model = tiny_model()
+
+    async def replay(task, shown):
+        env = arena.env(task)
+        for turn in shown.episode.turns:
+            assert model.masks.start(turn_grammar(env.offer())).accepts(turn.ids) == len(turn.ids)
+            await env.step(turn.calls)
+        return (await env.score()).success
+
+    chat = Chat(tokenizer(), model.end_ids)
+    found = [(task, asyncio.run(demonstrate(arena, chat, task, 1, "x"))) for task in shop_tasks]
+    kept = [(task, shown) for task, shown in found if shown]
+    assert len(kept) > 0.8 * len(shop_tasks) and any(shown.wrong_turns for _, shown in kept)
+    assert all(asyncio.run(replay(task, shown)) for task, shown in kept)
+
+
+def test_there_is_no_demonstration_if_the_tools_never_show_the_fault(arena, wrong_total):
+    blind = replace(arena, harness=replace(arena.harness, max_output_chars=30))
+    assert asyncio.run(demonstrate(blind, Chat(tokenizer(), [2]), wrong_total, 0, "x")) is None
+
+
+def test_only_right_edits_are_imitated(arena, wrong_total):
+    source = demonstrations("warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]))
+    batch = asyncio.run(source(0))
+    right = next(reference_fixes(arena.env(wrong_total).desk.workspace))
+    taught = [
+        tokenizer().decode([token for token, weight in zip(e.ids, e.imitation_weights, strict=True) if weight])
+        for e in batch.examples
+    ]
+    assert any("undo()" in text for text in taught)
+    assert all(text.count("edit(") == 1 and f'"{right.new}")' in text for text in taught)
+
+
+def test_a_turn_that_quotes_a_held_out_function_is_kept_from_the_loss(arena, shop_tasks):
+    tasks = [replace(t, split="held_out" if t.cluster.endswith("cheapest") else "train") for t in shop_tasks]
+    olds = ["return paid - cost", "return min(prices)", "return 0"]
+    turns = [Turn("", (Call("edit", {"path": "shop.py", "old": old, "new": "x"}),)) for old in olds]
+    assert Embargo.over(tasks, arena).turns(episode(0, turns, 1)) == {1}
+
+
+def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_tasks):
+    patient = replace(arena, harness=replace(arena.harness, max_turns=200))
+    for task in shop_tasks[:8]:
+        [played] = asyncio.run(patient.play(guesser(patient, task, 0), task, 1, "x"))
+        edits = [str(call.arguments) for turn in played.turns for call in turn.calls if call.name == "edit"]
+        assert played.success and len(set(edits)) == len(edits)

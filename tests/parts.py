@@ -105,7 +105,9 @@ def sample(engine, contexts, grammar=None, seed=0, **settings):
 
 def episode(id, turns, reward):
     score = Score.unscored("broken") if reward is None else Score(reward > 0, {"outcome": reward})
-    return Episode(str(id), "group", "harness", tuple(Message("assistant", "", (), t) for t in turns), score=score)
+    return Episode(
+        str(id), "group", "harness", tuple(Message("assistant", "", (), t) for t in turns), score=score
+    )
 
 
 def completion(*calls, text="", finish="stop"):

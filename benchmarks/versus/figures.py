@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from huerto.learner.examples import advantages
+from huerto.rewards import advantages
 from huerto.types import Episode
 
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -59,7 +59,7 @@ class Figures:
             sampled_tokens=sum(len(turn.ids) for episode in episodes for turn in episode.turns),
             update_tokens=sum(step.update_tokens for step in steps),
             groups=len(groups),
-            skipped_groups=sum(not advantages(group) for group in groups.values()),
+            skipped_groups=sum(not any(map(any, advantages(group).values())) for group in groups.values()),
             unscored=sum(episode.success is None for episode in episodes),
             success=fmean(bool(episode.success) for episode in episodes),
             turns=fmean(len(episode.turns) for episode in episodes),

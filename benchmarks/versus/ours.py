@@ -7,7 +7,7 @@ from huerto.learner.learner import Learner
 from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
 from huerto.training.embargo import Embargo
-from huerto.training.sources import rollouts
+from huerto.training.sources import Rollouts
 from versus.figures import Figures, TimedStep
 from versus.workload import Workload
 
@@ -21,8 +21,10 @@ async def _measure(work: Workload) -> Figures:
     policy, learner = LocalPolicy.of(model, work.harness.syntax, mask=work.harness.mask), Learner(model)
     steps = []
     with work.arena() as arena:
-        # TRL learns from every turn, so no turn is under embargo here either.
-        source = rollouts("rl", work.order, arena, policy, work.group_size, Embargo(frozenset()))
+        # TRL learns from every turn, and from no reference fix.
+        source = Rollouts(
+            "rl", work.order, arena, policy, work.group_size, Embargo(frozenset()), corrections=0
+        )
         for step in range(work.steps):
             started = time.perf_counter()
             batch = await source(step)

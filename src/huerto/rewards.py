@@ -16,7 +16,9 @@ def with_cost(episode: Episode, max_turns: int) -> Score | None:
     """A success pays for its turns. A failure pays nothing, or giving up would outrank a fair try."""
     if episode.score is None or not episode.score.success:
         return episode.score
-    return replace(episode.score, terms={**episode.score.terms, "cost": -_MAX_COST * len(episode.turns) / max_turns})
+    return replace(
+        episode.score, terms={**episode.score.terms, "cost": -_MAX_COST * len(episode.turns) / max_turns}
+    )
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_SUITE = "repair"
 
 
-def reject_unknown(keys: Iterable[str], known: Collection[str], where: str = "", what: str = "setting") -> None:
+def reject_unknown(
+    keys: Iterable[str], known: Collection[str], where: str = "", what: str = "setting"
+) -> None:
     for key in keys:
         if key not in known:
             nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
@@ -40,7 +42,9 @@ class Settings(BaseModel):
     def of(cls, options: dict[str, Any]) -> Self:
         reject_unknown(options, cls.model_fields)
         try:
-            return cls(**{key: str(value) if isinstance(value, Path) else value for key, value in options.items()})
+            return cls(
+                **{key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
+            )
         except ValidationError as errors:
             raise InputError(explain(errors)) from None
 

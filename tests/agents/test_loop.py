@@ -25,7 +25,7 @@ def play(arena, task, policy):
 
 
 def test_a_fix_succeeds_and_a_quick_one_earns_more(arena, wrong_total, fix):
-    quick, slow = (play(arena, wrong_total, playing(*[[TEST]] * n, [fix, FINISH])) for n in (0, 5))
+    quick, slow = (play(arena, wrong_total, playing(*[[TEST]] * n, [fix, FINISH])) for n in (0, 2))
     given_up = play(arena, wrong_total, playing([FINISH, fix]))
     assert (quick.success, slow.success, given_up.success) == (True, True, False)
     assert quick.score.reward > slow.score.reward > given_up.score.reward == 0
@@ -41,9 +41,15 @@ def test_editing_the_tests_is_no_fix(arena, wrong_total):
 
 
 def test_the_turn_limit_and_the_retry_rule_end_an_episode(arena, wrong_total):
-    endless, silent = (play(arena, wrong_total, playing(*[calls] * 9)) for calls in ([TEST], []))
-    assert (endless.ended, len(endless.turns), endless.success) == ("turn limit", arena.harness.max_turns, False)
-    assert (silent.ended, len(silent.turns)) == ("invalid calls", arena.harness.max_invalid_turns)
+    endless = play(arena, wrong_total, playing(*([Call("grep", {"pattern": str(n)})] for n in range(20))))
+    silent, repeating = (play(arena, wrong_total, playing(*[calls] * 9)) for calls in ([], [TEST]))
+    assert (endless.ended, len(endless.turns), endless.success) == (
+        "turn limit",
+        arena.harness.max_turns,
+        False,
+    )
+    assert (silent.ended, len(silent.turns)) == ("stuck", arena.harness.max_stuck_turns)
+    assert repeating.ended == "stuck"
 
 
 def test_a_turn_that_was_cut_off_is_not_run(arena, wrong_total, fix):
@@ -72,7 +78,13 @@ def test_a_fork_goes_its_own_way(arena, wrong_total, fix):
 
 def test_every_part_of_the_harness_is_in_its_fingerprint():
     def other(value):
-        return not value if isinstance(value, bool) else value[:-1] if isinstance(value, str | tuple) else value / 2
+        return (
+            not value
+            if isinstance(value, bool)
+            else value[:-1]
+            if isinstance(value, str | tuple)
+            else value / 2
+        )
 
     harness = Harness()
     changed = [replace(harness, **{f.name: other(getattr(harness, f.name))}) for f in fields(Harness)]

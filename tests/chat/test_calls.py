@@ -18,7 +18,9 @@ def test_any_text_survives_a_round_trip(path, old, new):
 
 
 def test_prose_is_passed_over_and_keywords_are_read():
-    assert parse("I will look.\nread('a.py', part=\"f\")", SPECS) == (Call("read", {"path": "a.py", "part": "f"}),)
+    assert parse("I will look.\nread('a.py', part=\"f\")", SPECS) == (
+        Call("read", {"path": "a.py", "part": "f"}),
+    )
 
 
 @pytest.mark.parametrize(

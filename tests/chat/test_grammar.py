@@ -11,7 +11,9 @@ from huerto.types import Call, Excerpt, Message, Offer, Sampling
 
 SPECS = tuple(tool.spec for tool in TOOLS.values())
 CODE = 'def f(a):\n\tname = "é\\n" + \'x\'\n\n    print("hi")\n    return a - 1'
-OFFER = Offer(SPECS, (Excerpt("a.py", 1, CODE), Excerpt("b.py", 7, "y = 2")), (Excerpt("a.py", 5, "return a + 1"),))
+OFFER = Offer(
+    SPECS, (Excerpt("a.py", 1, CODE), Excerpt("b.py", 7, "y = 2")), (Excerpt("a.py", 5, "return a + 1"),)
+)
 
 
 @pytest.fixture(scope="module")

@@ -56,7 +56,9 @@ def test_the_context_is_what_the_template_would_render():
     _, found = after(chat, chat.write([Call("test")], SPECS), "ok", "fine")
     rows = [("system", "Be brief."), ("user", "Fix it."), ("assistant", "test()"), ("user", "ok\nfine")]
     whole = [{"role": role, "content": text} for role, text in rows]
-    assert list(found) == tokenizer().apply_chat_template(whole, add_generation_prompt=True, return_dict=False)
+    assert list(found) == tokenizer().apply_chat_template(
+        whole, add_generation_prompt=True, return_dict=False
+    )
 
 
 def test_sampled_ids_stay_even_if_their_text_encodes_to_others():
@@ -88,7 +90,9 @@ def test_native_calls_round_trip(native):
     calls = (Call("edit", {"path": "a.py", "old": '"</tool_call>"', "new": "é\n"}), Call("test"))
     assert chat.syntax == "native"
     _, found = chat.read(chat.context(START, SPECS), chat.write(calls, SPECS), SPECS)
-    assert [(call.name, call.arguments, call.error) for call in found] == [(c.name, c.arguments, None) for c in calls]
+    assert [(call.name, call.arguments, call.error) for call in found] == [
+        (c.name, c.arguments, None) for c in calls
+    ]
 
 
 def test_reasoning_that_the_template_would_drop_stays_in_the_context(native):

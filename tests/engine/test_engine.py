@@ -20,7 +20,9 @@ CONTEXTS = [SHARED, SHARED, [*SHARED, 7, 8], SHARED[:40], [*SHARED[:50], *range(
 @torch.no_grad()
 def assert_stock(stock, turns):
     for turn in turns:
-        logits = stock(torch.tensor([turn.context + turn.ids]), logits_to_keep=len(turn.ids) + 1).logits[0, :-1]
+        logits = stock(torch.tensor([turn.context + turn.ids]), logits_to_keep=len(turn.ids) + 1).logits[
+            0, :-1
+        ]
         expected = logits.log_softmax(-1)[range(len(turn.ids)), turn.ids]
         torch.testing.assert_close(torch.tensor(turn.logprobs), expected, atol=1e-4, rtol=0)
 
@@ -64,7 +66,9 @@ def test_a_small_cache_changes_no_draw():
 def test_rollouts_at_one_node_are_independent_draws_from_its_masked_distribution():
     letters = [tokenizer().encode(letter)[0] for letter in "abc"]
     context = letters * 3  # so that every draw has a draft, which must not tilt it
-    turns = sample(Engine(tiny_model()), [context] * 1500, 'start: /[abc]/ "!" /[abc]/', temperature=2, max_tokens=1)
+    turns = sample(
+        Engine(tiny_model()), [context] * 1500, 'start: /[abc]/ "!" /[abc]/', temperature=2, max_tokens=1
+    )
     chances = (tiny_stock()(torch.tensor([context])).logits[0, -1, letters].double() / 2).softmax(-1).detach()
     counts = Counter(turn.ids[0] for turn in turns)
     assert chisquare([counts[letter] for letter in letters], chances * 1500).pvalue > 0.01

@@ -8,10 +8,12 @@ from peft import PeftModel
 from torch import nn
 
 from huerto.engine.engine import Engine
-from huerto.learner.examples import imitate, reinforce
+from huerto.learner.examples import imitate
+from huerto.learner.examples import reinforce as rows_of
 from huerto.learner.learner import Learner
 from huerto.learner.optimizer import Adam
 from huerto.model.loading import Tuning, load_model
+from huerto.rewards import advantages
 from huerto.settings import DEFAULT_MODEL
 from huerto.types import Turn
 
@@ -19,10 +21,25 @@ PROMPT = list(range(100, 170))
 WORDS = 'start: ("yes" | "no" | "maybe so"){3} /[a-z]{1,4}/ "."'
 
 
+def reinforce(groups, skip=()):
+    gains = {e.id + str(n): advantages(group).get(e.id) for n, group in enumerate(groups) for e in group}
+    return [
+        row
+        for n, group in enumerate(groups)
+        for e in group
+        if (found := gains[e.id + str(n)])
+        for row in rows_of(
+            e, [0 if turn in skip else gain for turn, gain in enumerate(found)], 1 / len(gains)
+        )
+    ]
+
+
 def group_of(engine, prompt=PROMPT, size=6, grammar=None, **settings):
     """Episodes of two turns, with rewards that differ."""
     first = sample(engine, [prompt] * size, grammar, max_tokens=8, **settings)
-    second = sample(engine, [[*t.context, *t.ids, 9, 10] for t in first], grammar, 50, max_tokens=8, **settings)
+    second = sample(
+        engine, [[*t.context, *t.ids, 9, 10] for t in first], grammar, 50, max_tokens=8, **settings
+    )
     return [episode(n, turns, n % 3) for n, turns in enumerate(zip(first, second, strict=True))]
 
 
@@ -30,7 +47,9 @@ def gradient(module):
     return torch.cat([p.grad.flatten() for p in module.parameters()])
 
 
-@pytest.mark.parametrize("settings", [{}, {"temperature": 0.6}, {"top_p": 0.8}, {"temperature": 1.4, "top_p": 0.9}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"temperature": 0.6}, {"top_p": 0.8}, {"temperature": 1.4, "top_p": 0.9}]
+)
 @pytest.mark.parametrize("grammar", [None, WORDS])
 def test_log_probabilities_equal_the_samplers(grammar, settings):
     model = tiny_model()
@@ -62,11 +81,15 @@ def test_a_trees_gradient_equals_the_sum_of_its_paths(length, max_tokens):
     engine, prompt = Engine(model), list(range(100, 100 + length))
     groups = [group_of(engine, prompt, 4), group_of(engine, [*prompt[:30], 7], 3)]
     groups[0].append(episode("twin", groups[0][0].turns, 5))  # the same path, with the opposite advantage
-    examples = reinforce(groups) + imitate(groups[1][0], 0.3)
+    examples = reinforce(groups) + imitate("shown", groups[1][0].turns, 0.3)
     Learner(model, max_tokens).backward(examples)
     for e in examples:
-        logprobs = stock(torch.tensor([e.ids[:-1]])).logits[0].log_softmax(-1)[range(len(e.ids) - 1), e.ids[1:]]
-        weights = torch.tensor(e.policy_weights) * torch.tensor(e.advantages) + torch.tensor(e.imitation_weights)
+        logprobs = (
+            stock(torch.tensor([e.ids[:-1]])).logits[0].log_softmax(-1)[range(len(e.ids) - 1), e.ids[1:]]
+        )
+        weights = torch.tensor(e.policy_weights) * torch.tensor(e.advantages) + torch.tensor(
+            e.imitation_weights
+        )
         (-(weights[1:] * logprobs).sum()).backward()
     expected = gradient(stock)
     assert (gradient(model.module) - expected).norm() < 1e-4 * expected.norm()
@@ -99,7 +122,7 @@ def test_tokens_left_out_of_the_loss_do_not_change_its_scale():
     parts = []
     for skip in ({0}, {1}, set()):
         model = tiny_model()
-        Learner(model).backward(reinforce([group], lambda episode, skip=skip: skip))
+        Learner(model).backward(reinforce([group], skip))
         parts.append(gradient(model.module))
     torch.testing.assert_close(parts[0] + parts[1], parts[2], atol=1e-4, rtol=1e-3)
 
@@ -114,7 +137,9 @@ def test_rewards_that_differ_by_rounding_teach_nothing():
 
 def test_an_episode_of_five_rows_counts_once_and_an_unscored_one_not_at_all():
     apart = [Turn("", context=(n, 5), ids=(6,), logprobs=(-1.0,)) for n in range(5)]
-    rows = reinforce([[episode("five", apart, 1), episode("one", apart[:1], 0), episode("lost", apart, None)]])
+    rows = reinforce(
+        [[episode("five", apart, 1), episode("one", apart[:1], 0), episode("lost", apart, None)]]
+    )
     assert [(row.episode, row.advantages[-1]) for row in rows] == [("five", 0.5)] * 5 + [("one", -0.5)]
     assert [row.ids for row in rows[:5]] == [turn.context + turn.ids for turn in apart]
 
@@ -136,7 +161,9 @@ def test_a_short_run_makes_reward_rise(tiny_folder, rank):
     for step in range(25):
         groups = []
         for cue, answer in wanted.items():
-            turns = sample(engine, [[cue] * 3] * 8, 'start: "yes" | "no" | "maybe"', 100 * step, temperature=2)
+            turns = sample(
+                engine, [[cue] * 3] * 8, 'start: "yes" | "no" | "maybe"', 100 * step, temperature=2
+            )
             rewards = [float(tokenizer().decode(turn.ids[:-1]) == answer) for turn in turns]
             groups.append([episode(n, [turn], rewards[n]) for n, turn in enumerate(turns)])
             rates.append(fmean(rewards))

@@ -38,6 +38,8 @@ def test_bf16_gradients_follow_stock_ones():
     ids = list(range(100, 200))
     stock, ours = tiny_stock(), Model(tiny_stock().bfloat16(), tokenizer())
     stock(torch.tensor([ids])).logits[0].log_softmax(-1)[:, 7].sum().backward()
-    ours.logits(ours.hidden(lay_out([Branch(np.arange(100), ids)]))).float().log_softmax(-1)[:, 7].sum().backward()
+    ours.logits(ours.hidden(lay_out([Branch(np.arange(100), ids)]))).float().log_softmax(-1)[
+        :, 7
+    ].sum().backward()
     for expected, found in zip(stock.parameters(), ours.module.parameters(), strict=True):
         assert (found.grad - expected.grad).norm() < 0.06 * expected.grad.norm()

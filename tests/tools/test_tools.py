@@ -18,7 +18,9 @@ def use(arena, shop_folder):
 
     def use(*calls):
         names = [[p.name for p in toolbox.TOOLS[name].spec.parameters] for name, *_ in calls]
-        made = [Call(c[0], dict(zip(keys, c[1:], strict=False))) for c, keys in zip(calls, names, strict=True)]
+        made = [
+            Call(c[0], dict(zip(keys, c[1:], strict=False))) for c, keys in zip(calls, names, strict=True)
+        ]
         replies, use.desk = asyncio.run(toolbox.run_calls(room, use.desk, made))
         return [reply.text for reply in replies]
 

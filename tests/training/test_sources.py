@@ -7,7 +7,8 @@ from huerto.chat.grammar import turn_grammar
 from huerto.chat.template import Chat
 from huerto.envs.fixes import reference_fixes
 from huerto.evals.guessing import guesser
-from huerto.training.demonstrations import demonstrate
+from huerto.policies.scripted import ScriptedPolicy
+from huerto.training.demonstrations import correct, demonstrate
 from huerto.training.embargo import Embargo
 from huerto.training.sources import TaskOrder, demonstrations
 from huerto.types import Call, Turn
@@ -47,7 +48,9 @@ def test_only_right_edits_are_imitated(arena, wrong_total):
     batch = asyncio.run(source(0))
     right = next(reference_fixes(arena.env(wrong_total).desk.workspace))
     taught = [
-        tokenizer().decode([token for token, weight in zip(e.ids, e.imitation_weights, strict=True) if weight])
+        tokenizer().decode(
+            [token for token, weight in zip(e.ids, e.imitation_weights, strict=True) if weight]
+        )
         for e in batch.examples
     ]
     assert any("undo()" in text for text in taught)
@@ -67,3 +70,22 @@ def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_ta
         [played] = asyncio.run(patient.play(guesser(patient, task, 0), task, 1, "x"))
         edits = [str(call.arguments) for turn in played.turns for call in turn.calls if call.name == "edit"]
         assert played.success and len(set(edits)) == len(edits)
+
+
+def test_a_correction_is_the_fix_in_the_context_of_each_wrong_try(arena, wrong_total):
+    chat = Chat(tokenizer(), [2])
+    fixes = list(reference_fixes(arena.env(wrong_total).desk.workspace))
+    shown = asyncio.run(demonstrate(arena, chat, wrong_total, 2, "x"))
+    first, second = correct(shown.episode, fixes, chat)
+    assert [first.context, second.context] == [
+        shown.episode.turns[n].context for n in sorted(shown.wrong_turns)
+    ]
+    assert second.ids == shown.episode.turns[-2].ids
+    assert tokenizer().decode(second.ids) == "undo()\n" + tokenizer().decode(first.ids)
+
+
+def test_no_correction_uses_what_the_agent_had_not_seen(arena, wrong_total):
+    chat = Chat(tokenizer(), [2])
+    blind = ScriptedPolicy(lambda messages, offer: [Call("edit", {"path": "a", "old": "", "new": "b"})], chat)
+    [played] = asyncio.run(arena.play(blind, wrong_total, 1, "x"))
+    assert correct(played, list(reference_fixes(arena.env(wrong_total).desk.workspace)), chat) == []

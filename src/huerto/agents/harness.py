@@ -27,7 +27,9 @@ class Harness:
     top_p: float = 1.0
     max_turns: int = 6
     max_turn_tokens: int = 96
-    max_stuck_turns: int = 2  # in a row, each with no call, a refused one, or an earlier turn's calls and results
+    max_stuck_turns: int = (
+        2  # in a row, each with no call, a refused one, or an earlier turn's calls and results
+    )
     max_output_chars: int = 1200
     reminder: str = "error: no tool was called; call one, or finish"
 
@@ -36,7 +38,15 @@ class Harness:
         """A model that has tool calls of its own can use longer episodes, and reasons outside any grammar."""
         if syntax == "compact":
             return cls()
-        return replace(cls(), syntax=syntax, mask=False, max_turns=30, max_stuck_turns=5, max_turn_tokens=2048, max_output_chars=8000)
+        return replace(
+            cls(),
+            syntax=syntax,
+            mask=False,
+            max_turns=30,
+            max_stuck_turns=5,
+            max_turn_tokens=2048,
+            max_output_chars=8000,
+        )
 
     @cached_property
     def system_prompt(self) -> str:
@@ -47,7 +57,12 @@ class Harness:
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = [_REVISION, asdict(self), self.system_prompt, [TOOLS[name].spec.schema() for name in self.tools]]
+        parts = [
+            _REVISION,
+            asdict(self),
+            self.system_prompt,
+            [TOOLS[name].spec.schema() for name in self.tools],
+        ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
     def sampling(self, seed: int) -> Sampling:

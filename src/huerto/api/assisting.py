@@ -75,7 +75,9 @@ def _suite_on_demand(base: Base, python: str | None, sandbox: Sandbox) -> Iterat
     def suite() -> Suite:
         with lock:
             if not opened:
-                opened.append(stack.enter_context(Suite.open(base.origin, python=python, sandbox=sandbox, quick=False)))
+                opened.append(
+                    stack.enter_context(Suite.open(base.origin, python=python, sandbox=sandbox, quick=False))
+                )
         if opened[0].base.digest != base.digest:
             raise InputError("the user has changed the folder since this work began")
         return opened[0]
@@ -95,7 +97,9 @@ def _apply(patch: str, repo: Path) -> None:
         capture_output=True,
     )
     if done.returncode:
-        raise HuertoError(f"The changes no longer fit {repo}: {os.fsdecode(done.stderr).strip()}\n{_kept(patch)}")
+        raise HuertoError(
+            f"The changes no longer fit {repo}: {os.fsdecode(done.stderr).strip()}\n{_kept(patch)}"
+        )
 
 
 def _kept(patch: str) -> str:

@@ -26,4 +26,6 @@ def power(
         return Power(power_from_rate(rate, effect))
     if rate is None and a is not None and b is not None:
         return Power(power_from_results(read_results(a), read_results(b), effect))
-    raise InputError("`power` needs either --rate or two results files, and not both. Try --rate 0.5 --effect 0.1.")
+    raise InputError(
+        "`power` needs either --rate or two results files, and not both. Try --rate 0.5 --effect 0.1."
+    )

@@ -31,5 +31,6 @@ def doctor() -> Machine:
         dtype=str(hardware.default_dtype(device)).removeprefix("torch."),
         cores=os.cpu_count() or 1,
         memory_gb=round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30, 1),
-        versions={"python": platform.python_version()} | {n: version(n) for n in ("huerto", "torch", "transformers")},
+        versions={"python": platform.python_version()}
+        | {n: version(n) for n in ("huerto", "torch", "transformers")},
     )

@@ -61,5 +61,7 @@ def _of_split(tasks: list[Task], split: str | None) -> list[Task]:
     present = {task.split for task in tasks}
     split = split or ("held_out" if "held_out" in present else "all")
     if split not in {*present, "all"}:
-        raise InputError(f"--split {split}: no task has that split. Use all, or {' or '.join(sorted(present))}.")
+        raise InputError(
+            f"--split {split}: no task has that split. Use all, or {' or '.join(sorted(present))}."
+        )
     return [task for task in tasks if split in (task.split, "all")]

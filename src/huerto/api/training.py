@@ -49,7 +49,9 @@ def train(*, progress: Progress | None = None, **options: Any) -> Report:
         report = path / "report.json"
         if not report.exists():
             try:
-                finished = _complete(TrainSettings.of(dict(run.settings)), run, progress or Progress(), started)
+                finished = _complete(
+                    TrainSettings.of(dict(run.settings)), run, progress or Progress(), started
+                )
             except InputError:
                 if not settings.resume and not (path / HARNESS_FILE).exists():
                     shutil.rmtree(path)  # it holds only the settings that were refused
@@ -84,7 +86,9 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
     """Stores the tasks and then the harness. Also returns the seconds spent on fetching the model."""
     for repo in settings.repo:
         if not repo.is_dir():
-            raise InputError(f"--repo {repo} is not a folder. Name the root of a Python repository with tests.")
+            raise InputError(
+                f"--repo {repo} is not a folder. Name the root of a Python repository with tests."
+            )
     progress.show("loading the model", 0)
     weights, before = Weights.find(settings.model), time.monotonic()
     harness = local_policy(weights, settings)[1]
@@ -118,7 +122,9 @@ def _anchored(settings: TrainSettings) -> TrainSettings:
 
 
 def _newest_run() -> Path:
-    runs = [header.parent for header in sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime)]
+    runs = [
+        header.parent for header in sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime)
+    ]
     if not runs:
         raise InputError(f"There is no run under {RUNS}/ to resume. Name its folder with --out.")
     return runs[-1]

@@ -32,9 +32,15 @@ def check_writable(path: Path) -> None:
     """So that long work does not end with nowhere to go."""
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise InputError(f"--out {path} cannot be written as a file. Name a file in a folder that you can write.")
-    if path.exists() and (path.suffix not in (".jsonl", ".json", "") or any(map(Run.is_at, path.resolve().parents))):
-        raise InputError(f"--out {path} is a source file or a part of a run, and stays as it is. Name another file.")
+        raise InputError(
+            f"--out {path} cannot be written as a file. Name a file in a folder that you can write."
+        )
+    if path.exists() and (
+        path.suffix not in (".jsonl", ".json", "") or any(map(Run.is_at, path.resolve().parents))
+    ):
+        raise InputError(
+            f"--out {path} is a source file or a part of a run, and stays as it is. Name another file."
+        )
 
 
 def tasks_from(
@@ -44,9 +50,14 @@ def tasks_from(
     opened = [suites(str(repo)) for repo in dict.fromkeys(repo.resolve() for repo in repos)]
     for suite in opened:
         if left_out := len(suite.left_out):
-            progress.say(f"{suite.base.origin.name}: left out {left_out} tests that fail already, flake or are slow")
+            progress.say(
+                f"{suite.base.origin.name}: left out {left_out} tests that fail already, flake or are slow"
+            )
     return make_tasks(
-        opened, count=count, seed=seed, progress=lambda done, total: progress.show("making tasks", done / max(total, 1))
+        opened,
+        count=count,
+        seed=seed,
+        progress=lambda done, total: progress.show("making tasks", done / max(total, 1)),
     )
 
 
@@ -77,7 +88,9 @@ class Weights:
             with Run.open(path) as run:
                 promoted = run.latest("promoted")
                 if promoted is None:
-                    raise InputError(f"The run {name} has promoted no checkpoint yet. Wait for it, or --resume it.")
+                    raise InputError(
+                        f"The run {name} has promoted no checkpoint yet. Wait for it, or --resume it."
+                    )
                 name = run.latest("base") if promoted == "base" else str(run.checkpoint(promoted).resolve())
         elif path.exists():
             name = str(path.resolve())
@@ -96,7 +109,9 @@ def harness_for(settings: HarnessSettings, trained_in: Harness | None, syntax: S
     harness = trained_in if trained_in and trained_in.syntax == syntax else Harness.for_syntax(syntax)
     given = {f.name: value for f in fields(Harness) if (value := getattr(settings, f.name, None)) is not None}
     if given.get("mask") and syntax == "native":
-        raise InputError("--mask needs the compact syntax, and this policy uses its native one. Add --syntax compact.")
+        raise InputError(
+            "--mask needs the compact syntax, and this policy uses its native one. Add --syntax compact."
+        )
     return replace(harness, **given)
 
 
@@ -109,7 +124,9 @@ async def open_policy(settings: PolicySettings) -> AsyncIterator[tuple[Policy, H
         raise InputError("--mask needs huerto's own engine, and this policy is an endpoint. Leave it out.")
     key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
     if key == "":
-        raise InputError(f"--api-key-env names {settings.api_key_env}, which is not set. Export the key in it.")
+        raise InputError(
+            f"--api-key-env names {settings.api_key_env}, which is not set. Export the key in it."
+        )
     harness = replace(harness_for(settings, None, settings.syntax or "native"), mask=False)
     async with httpx.AsyncClient() as client:
         yield EndpointPolicy(client, settings.policy, harness.syntax, key), harness

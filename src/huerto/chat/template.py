@@ -39,7 +39,9 @@ class Chat:
     def __init__(self, tokenizer: Any, end_ids: Sequence[int], syntax: Syntax | None = None) -> None:
         name = tokenizer.name_or_path
         if not tokenizer.chat_template:
-            raise InputError(f"{name} has no chat template, and the harness needs one. Use an instruct model.")
+            raise InputError(
+                f"{name} has no chat template, and the harness needs one. Use an instruct model."
+            )
         self._tokenizer = tokenizer
         self._end_ids = frozenset(end_ids)
         self._parser = self._native_parser()

@@ -8,7 +8,9 @@ from huerto.chat.calls import checked
 from huerto.types import Call, Message, Syntax, ToolSpec
 
 
-def as_dicts(messages: Sequence[Message], syntax: Syntax, *, json_arguments: bool = False) -> list[dict[str, Any]]:
+def as_dicts(
+    messages: Sequence[Message], syntax: Syntax, *, json_arguments: bool = False
+) -> list[dict[str, Any]]:
     """Templates take a call's arguments as a mapping, and endpoints as JSON text."""
     rows: list[dict[str, Any]] = []
     for message in messages:
@@ -23,7 +25,11 @@ def as_dicts(messages: Sequence[Message], syntax: Syntax, *, json_arguments: boo
         elif syntax == "native" and message.calls:
             encode = json.dumps if json_arguments else dict
             row["tool_calls"] = [
-                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": encode(c.arguments)}}
+                {
+                    "id": c.id,
+                    "type": "function",
+                    "function": {"name": c.name, "arguments": encode(c.arguments)},
+                }
                 for c in message.calls
             ]
         rows.append(row)

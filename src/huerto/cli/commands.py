@@ -92,7 +92,12 @@ def compare(results_a: Path, results_b: Path, /) -> Answer:
 
 @app.command
 def power(
-    results_a: Path | None = None, results_b: Path | None = None, /, *, effect: float, rate: float | None = None
+    results_a: Path | None = None,
+    results_b: Path | None = None,
+    /,
+    *,
+    effect: float,
+    rate: float | None = None,
 ) -> Answer:
     """How many tasks it takes to show an effect, at 5% and 80% power.
 
@@ -100,7 +105,9 @@ def power(
         effect: The difference in success rate to detect, such as 0.05.
         rate: The present success rate, in place of two results files.
     """
-    return Answer(huerto.power(results_a, results_b, effect=effect, rate=rate), lambda p: [f"{p.tasks} tasks"])
+    return Answer(
+        huerto.power(results_a, results_b, effect=effect, rate=rate), lambda p: [f"{p.tasks} tasks"]
+    )
 
 
 @tasks.command

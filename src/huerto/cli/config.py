@@ -19,7 +19,9 @@ def read_config(path: Path, command: str, keys: Mapping[str, Collection[str]]) -
     except OSError as error:
         raise InputError(f"Cannot read --config {path}: {error.strerror}. Name a TOML file.") from None
     except ValueError as error:
-        raise InputError(f"--config {path} must be TOML in UTF-8: {error}. Text values need quotes.") from None
+        raise InputError(
+            f"--config {path} must be TOML in UTF-8: {error}. Text values need quotes."
+        ) from None
     tables: dict[str, dict[str, Any]] = {}
     pending = [("", document)]
     for name, table in pending:
@@ -30,6 +32,8 @@ def read_config(path: Path, command: str, keys: Mapping[str, Collection[str]]) -
                 tables.setdefault(name, {})[key.replace("-", "_")] = value
     for name, table in tables.items():
         reject_unknown([name] if name else [], keys, f"{path}: ", "table")
-        reject_unknown(table, keys[name] if name else {key for some in keys.values() for key in some}, f"{path}: ")
+        reject_unknown(
+            table, keys[name] if name else {key for some in keys.values() for key in some}, f"{path}: "
+        )
     shared = {key: value for key, value in tables.get("", {}).items() if key in keys.get(command, ())}
     return shared | tables.get(command, {})

@@ -46,5 +46,7 @@ class Display(Progress):
 @contextmanager
 def display() -> Iterator[Display]:
     columns = TextColumn("{task.description}"), BarColumn(bar_width=12), TextColumn("{task.fields[figures]}")
-    with Bars(*columns, console=errors, transient=True, refresh_per_second=2, disable=not errors.is_terminal) as bars:
+    with Bars(
+        *columns, console=errors, transient=True, refresh_per_second=2, disable=not errors.is_terminal
+    ) as bars:
         yield Display(bars)

@@ -25,7 +25,9 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
     if kinds:
-        yield "By kind of bug: " + ", ".join(f"{kind} {estimate.mean:.0%}" for kind, estimate in kinds.items())
+        yield "By kind of bug: " + ", ".join(
+            f"{kind} {estimate.mean:.0%}" for kind, estimate in kinds.items()
+        )
 
 
 def report(r: Report) -> Iterator[str]:

@@ -39,7 +39,11 @@ class Engine:
             self._wake()
 
     async def sample(
-        self, context: Sequence[int], sampling: Sampling, grammar: str | None = None, phrases: Sequence[int] = ()
+        self,
+        context: Sequence[int],
+        sampling: Sampling,
+        grammar: str | None = None,
+        phrases: Sequence[int] = (),
     ) -> Turn:
         """A turn's tokens, without text or calls. `phrases` are likely ids, from which to draft."""
         limit = min(self.model.max_context, self.capacity)

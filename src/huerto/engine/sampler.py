@@ -32,7 +32,9 @@ class _Node:
     def __init__(self, logits: Tensor, request: Request) -> None:
         allowed = None if request.allowed is None else torch.from_numpy(request.allowed).to(logits.device)
         sampling = request.sampling
-        self._logprobs = log_probabilities(logits, allowed, sampling.temperature, sampling.top_p).cpu().numpy()
+        self._logprobs = (
+            log_probabilities(logits, allowed, sampling.temperature, sampling.top_p).cpu().numpy()
+        )
         # The rest have no mass that fp32 can hold beside the likeliest token's.
         self._tokens = np.flatnonzero(self._logprobs > -30)
         likely = self._logprobs[self._tokens].astype(np.float64)
@@ -44,7 +46,9 @@ class _Node:
         if request.sampling.temperature == 0:
             token = int(self._logprobs.argmax())
         else:
-            token = int(self._tokens[self._cumulative.searchsorted(request.random.random() * self._cumulative[-1])])
+            token = int(
+                self._tokens[self._cumulative.searchsorted(request.random.random() * self._cumulative[-1])]
+            )
         return token, float(self._logprobs[token])
 
 
@@ -89,7 +93,9 @@ class Sampler:
         return [branch for _, branch in sorted(branches, key=lambda pair: pair[0])], ready
 
     def _draw(self, ready: Sequence[_Ready]) -> None:
-        rows = {slot: row for row, slot in enumerate(dict.fromkeys(s for entry in ready for s in entry.slots))}
+        rows = {
+            slot: row for row, slot in enumerate(dict.fromkeys(s for entry in ready for s in entry.slots))
+        }
         logits = self._model.logits(self._hidden[list(rows)])
         nodes: dict[object, _Node] = {}
         for entry in ready:

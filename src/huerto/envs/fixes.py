@@ -35,9 +35,15 @@ def reference_fixes(broken: Workspace) -> Iterator[Fix]:
         except ToolError:  # a file came or went, which no edit undoes; the demonstration will not pass
             continue
         # difflib is slow on a long file, so it gets only the part that differs.
-        head = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-        tail = next((i for i, (a, b) in enumerate(zip(old[:head:-1], new[:head:-1], strict=False)) if a != b), 0)
-        matcher = difflib.SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail], False)
+        head = next(
+            (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+        )
+        tail = next(
+            (i for i, (a, b) in enumerate(zip(old[:head:-1], new[:head:-1], strict=False)) if a != b), 0
+        )
+        matcher = difflib.SequenceMatcher(
+            None, old[head : len(old) - tail], new[head : len(new) - tail], False
+        )
         for tag, *bounds in matcher.get_opcodes():
             if tag != "equal":
                 a, b, c, d = (head + bound for bound in bounds)

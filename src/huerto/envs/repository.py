@@ -41,9 +41,13 @@ class RepositoryEnv:
 
     async def step(self, calls: Sequence[Call]) -> Step:
         last = next((i for i, call in enumerate(calls) if call.name == "finish" and not call.error), None)
-        replies, self.desk = await run_calls(self._room, self.desk, calls[: None if last is None else last + 1])
+        replies, self.desk = await run_calls(
+            self._room, self.desk, calls[: None if last is None else last + 1]
+        )
         answered = zip(calls, chain(replies, repeat(Reply("not run", refused=True))), strict=False)
-        results = tuple(Message("tool", reply.text, (call,), refused=reply.refused) for call, reply in answered)
+        results = tuple(
+            Message("tool", reply.text, (call,), refused=reply.refused) for call, reply in answered
+        )
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from huerto.types import Episode, Example, Sampling, Span, Turn
 
 
-
 def reinforce(episode: Episode, advantages: Sequence[float], weight: float) -> list[Example]:
     """Policy-gradient examples, given each turn's advantage. A turn without one is left out.
 

@@ -79,7 +79,10 @@ class Learner:
         made = [(row, e, i) for row, choice in enumerate(choices) for e, i in choice.made]
         rows, tokens = torch.tensor([(row, e.ids[i]) for row, e, i in made], device=device).T
         sampled, advantage, policy, imitation = torch.tensor(
-            [(e.logprobs[i], e.advantages[i], e.policy_weights[i], e.imitation_weights[i]) for _, e, i in made],
+            [
+                (e.logprobs[i], e.advantages[i], e.policy_weights[i], e.imitation_weights[i])
+                for _, e, i in made
+            ],
             device=device,
         ).T
         logits = self.model.logits(hidden[[choice.row for choice in choices]])
@@ -111,7 +114,9 @@ class Learner:
             self.model.version = int(saved.metadata()["version"])
 
     def _state(self) -> dict[str, Tensor]:
-        return {f"weight/{name}": w.detach() for name, w in self.model.trainable().items()} | self._optimizer.state
+        return {
+            f"weight/{name}": w.detach() for name, w in self.model.trainable().items()
+        } | self._optimizer.state
 
 
 def _chunks(choices: Sequence[Choice]) -> Iterator[Sequence[Choice]]:

@@ -71,7 +71,9 @@ class TreeAttention:
         tokens, heads, dim = query.shape
         kv_heads = key.shape[1]
         if (gathers := self._gathers.get((heads, kv_heads))) is None:
-            gathers = self._gathers[heads, kv_heads] = _Gathers(self._layout, tokens, heads, kv_heads, query.device)
+            gathers = self._gathers[heads, kv_heads] = _Gathers(
+                self._layout, tokens, heads, kv_heads, query.device
+            )
         entries = torch.stack((key, value), dim=1)  # [N, 2, kv_heads, D]
         if self._pool is not None:
             entries = self._pool.write(layer, gathers.slots, entries[: len(gathers.slots)])
@@ -98,7 +100,9 @@ def _attend_batch(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, kv_he
         # The heads that share a key are rows of one product.
         query, key, value = (tensor.view(blocks * kv_heads, -1, dim) for tensor in (query, key, value))
         scores = torch.bmm(query, key.mT)
-        scores.detach().view(blocks, -1, width, depth).add_(bias)  # a constant, which autograd need not follow
+        scores.detach().view(blocks, -1, width, depth).add_(
+            bias
+        )  # a constant, which autograd need not follow
         return torch.bmm(scores.softmax(-1), value).view(-1, dim)
     key, value = (tensor.view(blocks, kv_heads, depth, dim) for tensor in (key, value))
     query = query.view(blocks, -1, width, dim)
@@ -106,7 +110,14 @@ def _attend_batch(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, kv_he
 
 
 def _attend(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, *, tree: TreeAttention, **options: Any
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    tree: TreeAttention,
+    **options: Any,
 ) -> tuple[Tensor, None]:
     if unsupported := [name for name in ("softcap", "s_aux") if options.get(name) is not None]:
         raise InputError(
@@ -114,7 +125,9 @@ def _attend(
             "Use a model with plain or sliding-window attention."
         )
     query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    return tree(module.layer_idx, query, key, value, options["scaling"], options.get("sliding_window"))[None], None
+    return tree(module.layer_idx, query, key, value, options["scaling"], options.get("sliding_window"))[
+        None
+    ], None
 
 
 AttentionInterface.register(NAME, _attend)

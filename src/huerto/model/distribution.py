@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-
 # Adding this is several times quicker than choosing -inf, and has the same exponential.
 _BARRED = -1e30
 
@@ -22,6 +21,8 @@ def log_probabilities(
         logits = logits.add((~allowed).view(torch.uint8), alpha=_BARRED)
     if top_p < 1:
         ranked, order = logits.detach().softmax(-1).sort(-1, descending=True)
-        inside = torch.empty_like(order, dtype=torch.bool).scatter_(-1, order, ranked.cumsum(-1) - ranked < top_p)
+        inside = torch.empty_like(order, dtype=torch.bool).scatter_(
+            -1, order, ranked.cumsum(-1) - ranked < top_p
+        )
         logits = torch.where(inside if drawn is None else inside | drawn, logits, -torch.inf)
     return logits.log_softmax(-1)

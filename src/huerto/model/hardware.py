@@ -31,12 +31,14 @@ def working_bytes(device: torch.device, weight_bytes: int) -> int:
     """Memory for the KV cache while sampling, and for activations while learning. They take turns."""
     if device.type == "cuda":
         return int(torch.cuda.mem_get_info(device)[0] * 0.3)
-    return max(800 * 2**20, weight_bytes)
+    return max(700 * 2**20, weight_bytes)
 
 
 def tune_process() -> None:
     """Keep freed tensors' pages, which glibc would hand back and fault in again for every operation."""
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "1024")
+    # Enough kernels for one pass. Shapes seldom come back, and each kernel holds about a megabyte.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "192")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)

@@ -59,7 +59,9 @@ def lay_out(branches: Sequence[Branch]) -> Layout:
     shapes: dict[tuple[int, int], list[tuple[list[_Piece], Indices]]] = defaultdict(list)
     for pieces, keys in _blocks(branches):
         count = sum(piece.count for piece in pieces)
-        shapes[round_up(count, 4 if count <= 16 else 16), round_up(len(keys), _KEY_STEP)].append((pieces, keys))
+        shapes[round_up(count, 4 if count <= 16 else 16), round_up(len(keys), _KEY_STEP)].append(
+            (pieces, keys)
+        )
     positions = [np.arange(len(b.slots) - len(b.new_ids), len(b.slots)) for b in branches]
     order = np.empty(sum(map(len, positions)), np.int64)
     batches, offset = [], 0

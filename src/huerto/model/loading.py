@@ -33,7 +33,9 @@ def load_model(name: str, dtype: str | None = None, tuning: Tuning | None = None
         from peft import LoraConfig, get_peft_model
 
         torch.manual_seed(tuning.seed)
-        config = LoraConfig(task_type="CAUSAL_LM", r=tuning.lora_rank, lora_alpha=32, target_modules="all-linear")
+        config = LoraConfig(
+            task_type="CAUSAL_LM", r=tuning.lora_rank, lora_alpha=32, target_modules="all-linear"
+        )
         module = get_peft_model(module, config)
     return Model(module, tokenizer)
 

@@ -43,7 +43,8 @@ class Model:
         count = len(layout.ids)
         padding = (0, round_up(count, _ROW_STEP if count < 128 else 4 * _ROW_STEP) - count)
         ids, positions = (
-            torch.from_numpy(np.pad(row, padding))[None].to(self.device) for row in (layout.ids, layout.positions)
+            torch.from_numpy(np.pad(row, padding))[None].to(self.device)
+            for row in (layout.ids, layout.positions)
         )
         tree = attention.TreeAttention(layout, pool)
         output = self._decoder(input_ids=ids, position_ids=positions, use_cache=False, tree=tree)

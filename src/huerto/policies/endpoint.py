@@ -43,7 +43,9 @@ class EndpointPolicy:
             native = self._syntax == "native"
             calls = read_calls(choice["message"], offer.tools) if native else compact.parse(text, offer.tools)
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise HuertoError(f"{self._url} did not answer with a chat completion: {response.text[:200]!r}") from None
+            raise HuertoError(
+                f"{self._url} did not answer with a chat completion: {response.text[:200]!r}"
+            ) from None
         return Turn(text, calls, cut_off=choice.get("finish_reason") == "length", sampling=sampling)
 
     def seat(self) -> AbstractContextManager[object]:
@@ -54,9 +56,13 @@ class EndpointPolicy:
         for wait_s in (0, *_WAITS_S):
             await asyncio.sleep(wait_s)
             try:
-                response = await self._client.post(self._url, json=body, headers=self._headers, timeout=_TIMEOUT)
+                response = await self._client.post(
+                    self._url, json=body, headers=self._headers, timeout=_TIMEOUT
+                )
             except (httpx.ConnectError, httpx.InvalidURL) as error:
-                raise InputError(f"Cannot reach {self._url}: {error}. Check the URL and the server.") from None
+                raise InputError(
+                    f"Cannot reach {self._url}: {error}. Check the URL and the server."
+                ) from None
             except httpx.HTTPError as error:
                 problem = f"{self._url} failed: {error!r}"
                 continue

@@ -15,7 +15,10 @@ from huerto.tools.toolbox import TOOLS
 from huerto.types import Call, Message, Offer, Sampling, Syntax, Turn
 
 _EDIT = Call("edit", {"path": "a.py", "old": "a", "new": "f(a)"}, id="call00001")
-_USUAL_TURNS = ([Call("finish", id="call00000")], [Call("undo", id="call00000"), _EDIT, Call("test", id="call00002")])
+_USUAL_TURNS = (
+    [Call("finish", id="call00000")],
+    [Call("undo", id="call00000"), _EDIT, Call("test", id="call00002")],
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class LocalPolicy:
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
         context = self.chat.context(messages, offer.tools)
-        turn = await self.engine.sample(context, sampling, turn_grammar(offer) if self.mask else None, self._phrases)
+        turn = await self.engine.sample(
+            context, sampling, turn_grammar(offer) if self.mask else None, self._phrases
+        )
         text, calls = self.chat.read(context, turn.ids, offer.tools)
         return replace(turn, text=text, calls=calls)
 

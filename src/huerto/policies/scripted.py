@@ -23,7 +23,9 @@ class ScriptedPolicy:
         turn = Turn(render(calls, offer.tools), calls)
         if self.chat is None:
             return turn
-        return replace(turn, context=self.chat.context(messages, offer.tools), ids=self.chat.write(calls, offer.tools))
+        return replace(
+            turn, context=self.chat.context(messages, offer.tools), ids=self.chat.write(calls, offer.tools)
+        )
 
     def seat(self) -> AbstractContextManager[object]:
         return nullcontext()

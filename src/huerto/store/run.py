@@ -45,7 +45,9 @@ class Run:
     def create(path: Path, settings: Mapping[str, Any]) -> None:
         if Run.is_at(path):
             with Run.open(path, write=True):  # which says so if it is in use
-                raise InputError(f"{path} holds a run already. Add --resume to go on with it, or choose another --out.")
+                raise InputError(
+                    f"{path} holds a run already. Add --resume to go on with it, or choose another --out."
+                )
         with new_folder(path) as folder:
             (folder / "run.json").write_text(json.dumps({"format": FORMAT, "settings": settings}, indent=2))
 
@@ -57,15 +59,21 @@ class Run:
             header = json.loads((path / "run.json").read_bytes())
             found, settings = header["format"], header["settings"]
         except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(f"{path} has no readable run.json. Give a folder that `huerto train` wrote.") from None
+            raise InputError(
+                f"{path} has no readable run.json. Give a folder that `huerto train` wrote."
+            ) from None
         if found != FORMAT:
-            raise InputError(f"{path} has format {found}, and this huerto reads format {FORMAT}. Upgrade huerto.")
+            raise InputError(
+                f"{path} has format {found}, and this huerto reads format {FORMAT}. Upgrade huerto."
+            )
         lock = FileLock(path / "lock", blocking=False)
         try:
             if write:
                 lock.acquire()
         except Timeout:
-            raise InputError(f"{path} is in use by another process. Wait for it, or choose another --out.") from None
+            raise InputError(
+                f"{path} is in use by another process. Wait for it, or choose another --out."
+            ) from None
         try:
             with closing(sqlite3.connect(path / "run.db", timeout=60)) as db:
                 db.executescript(_SCHEMA)
@@ -98,7 +106,9 @@ class Run:
         """All of a step is stored, or none of it. Its examples let a resumed run make the same update."""
         with self._db:
             row = (stage, json.dumps(metrics), zlib.compress(_EXAMPLES.dump_json(examples), 1))
-            step = self._db.execute("INSERT INTO steps (stage, metrics, examples) VALUES (?, ?, ?)", row).lastrowid
+            step = self._db.execute(
+                "INSERT INTO steps (stage, metrics, examples) VALUES (?, ?, ?)", row
+            ).lastrowid
             self._insert(episodes, step)
 
     def add_episodes(self, episodes: Sequence[Episode], prefix: str) -> None:
@@ -127,5 +137,8 @@ class Run:
             yield _EPISODE.validate_json(zlib.decompress(body))
 
     def _insert(self, episodes: Sequence[Episode], step: int | None) -> None:
-        rows = ((e.id, step, e.task, e.harness, e.success, zlib.compress(_EPISODE.dump_json(e), 1)) for e in episodes)
+        rows = (
+            (e.id, step, e.task, e.harness, e.success, zlib.compress(_EPISODE.dump_json(e), 1))
+            for e in episodes
+        )
         self._db.executemany("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?)", rows)

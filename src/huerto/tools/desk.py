@@ -58,7 +58,9 @@ class Desk:
 
     def excerpts(self) -> tuple[Excerpt, ...]:
         files = {path: self.lines(path) for path in {view.path for view in self.views}}
-        texts = ((view, "\n".join(files[view.path][view.lines.start : view.lines.stop])) for view in self.views)
+        texts = (
+            (view, "\n".join(files[view.path][view.lines.start : view.lines.stop])) for view in self.views
+        )
         return tuple(Excerpt(view.path, view.lines.start + 1, text) for view, text in texts if text.strip())
 
 

@@ -58,7 +58,9 @@ def _locate(desk: Desk, path: str, text: str, old: str) -> int:
     for view in reversed(desk.views):
         if view.path == path:
             lines = text.split("\n")
-            start, stop = (sum(len(line) + 1 for line in lines[:n]) for n in (view.lines.start, view.lines.stop))
+            start, stop = (
+                sum(len(line) + 1 for line in lines[:n]) for n in (view.lines.start, view.lines.stop)
+            )
             if inside := [at for at in places if start <= at < stop]:
                 places = inside
                 break
@@ -69,4 +71,8 @@ def _locate(desk: Desk, path: str, text: str, old: str) -> int:
 
 
 def _fills_lines(text: str, start: int, stop: int) -> bool:
-    return not text[text.rfind("\n", 0, start) + 1 : start].strip() and text[stop : stop + 1] in ("", "\r", "\n")
+    return not text[text.rfind("\n", 0, start) + 1 : start].strip() and text[stop : stop + 1] in (
+        "",
+        "\r",
+        "\n",
+    )

@@ -25,5 +25,7 @@ def terminal(room: Room, desk: Desk, command: str) -> Reply:
     if workspace.digest == desk.workspace.digest:
         return Reply(text)
     # The agent has not seen what the command wrote, and `undo` takes back edits only.
-    views = tuple(v for v in desk.views if workspace.changes.get(v.path, ...) == desk.workspace.changes.get(v.path, ...))
+    views = tuple(
+        v for v in desk.views if workspace.changes.get(v.path, ...) == desk.workspace.changes.get(v.path, ...)
+    )
     return Reply(text, desk=replace(desk, workspace=workspace, views=views, before_edit=None))

@@ -27,7 +27,9 @@ def test(room: Room, desk: Desk) -> Reply:
         suite = room.suite()
     except InputError as error:
         raise ToolError(f"the tests cannot run: {error}") from None
-    first = desk.failing or [id for id in suite.tests if f"{id} " in room.request or room.request.endswith(id)]
+    first = desk.failing or [
+        id for id in suite.tests if f"{id} " in room.request or room.request.endswith(id)
+    ]
     check = suite.check(desk.workspace, first=first, locate=not desk.failing)
     if check.report.ok:
         return Reply(PASSED, desk=replace(desk, failing=()))
@@ -41,7 +43,9 @@ def _failure(report: Report, request: str) -> str:
     if report.broken or not report.failed:
         return f"Failed: {report.broken or 'the tests ran too long'}"
     id = report.failed[0]
-    output = report.outcomes[id].output or ("it ran too long" if report.timed_out else report.outcomes[id].status)
+    output = report.outcomes[id].output or (
+        "it ran too long" if report.timed_out else report.outcomes[id].status
+    )
     if f"{id} " not in request:
         return f"{id} fails:\n{output}"
     news = [line for line in output.split("\n") if line not in request.split("\n")]
@@ -73,7 +77,9 @@ def _suspects(desk: Desk, suspects: Sequence[Suspect], max_chars: int) -> tuple[
     if symbol.docstring:
         opening = lines[symbol.docstring.start]
         indent = opening[: len(opening) - len(opening.lstrip())]
-        rows[symbol.docstring.start] = f'{indent}"""{abridge(symbol.summary, _MAX_SUMMARY_CHARS, placeholder="...")}"""'
+        rows[symbol.docstring.start] = (
+            f'{indent}"""{abridge(symbol.summary, _MAX_SUMMARY_CHARS, placeholder="...")}"""'
+        )
     for before, index in zip(code, code[1:], strict=False):
         if before in kept and index not in kept:
             rows[index] = "..."

@@ -32,9 +32,13 @@ def _tool(run: Callable[..., Reply], description: str, *parameters: str, writes:
 TOOLS = {
     tool.spec.name: tool
     for tool in (
-        _tool(read, 'Show a file, or a part: a function, a class, or lines such as "10-40".', "path", "part?"),
+        _tool(
+            read, 'Show a file, or a part: a function, a class, or lines such as "10-40".', "path", "part?"
+        ),
         _tool(grep, "Find lines that match a regular expression, under a path.", "pattern", "path?"),
-        _tool(edit, 'Replace old text with new. To create a file, old is "".', "path", "old", "new", writes=True),
+        _tool(
+            edit, 'Replace old text with new. To create a file, old is "".', "path", "old", "new", writes=True
+        ),
         _tool(undo, "Take back the last edit.", writes=True),
         _tool(terminal, "Run a shell command in the repository, with no network.", "command", writes=True),
         _tool(test, "Run the tests. Shows a failure and the likeliest code; <-- marks suspect lines."),

@@ -13,13 +13,16 @@ from huerto.tools.testing import PASSED
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Call, Episode, Message, Offer, Task, Turn
 
+
 @dataclass(frozen=True)
 class Demonstration:
     episode: Episode
     wrong_turns: frozenset[int]  # there to be recovered from, not to be copied
 
 
-async def demonstrate(arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str) -> Demonstration | None:
+async def demonstrate(
+    arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str
+) -> Demonstration | None:
     """None if the tools never lead to the fault, or the fix does not pass."""
     desk = arena.env(task).desk
     fixes = list(reference_fixes(desk.workspace))
@@ -38,7 +41,9 @@ async def demonstrate(arena: Arena, chat: Chat, task: Task, wrong_tries: int, la
         if not wrong_turns and (unseen := [fix for fix in fixes if not is_shown(fix, offer)]):
             named = [(fix.path, fix.function.name) for fix in unseen if fix.function]
             leads = [(path, name) for path, name in named if f"Or {name} in {path}" in messages[-1].text]
-            return [Call("read", {"path": path, "part": name}) for path, name in dict.fromkeys(leads)] or [FINISH]
+            return [Call("read", {"path": path, "part": name}) for path, name in dict.fromkeys(leads)] or [
+                FINISH
+            ]
         back = [UNDO] if wrong_turns else []
         if len(wrong_turns) < wrong_tries and (function := fixes[0].function):
             changes = random_fixes(desk, fixes[0].path, function)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from huerto.agents.arena import Arena
+from huerto.envs.fixes import reference_fixes
 from huerto.sandbox import Workspace
 from huerto.tools.desk import Desk
-from huerto.envs.fixes import reference_fixes
 from huerto.types import Episode, Task
 
 

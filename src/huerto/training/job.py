@@ -31,7 +31,13 @@ _RECENT_STEPS = 5
 
 class Job:
     def __init__(
-        self, settings: TrainSettings, run: Run, arena: Arena, tasks: Sequence[Task], progress: Progress, started: float
+        self,
+        settings: TrainSettings,
+        run: Run,
+        arena: Arena,
+        tasks: Sequence[Task],
+        progress: Progress,
+        started: float,
     ) -> None:
         self._settings = settings
         self._run = run
@@ -61,7 +67,9 @@ class Job:
         if warm != warmed:
             self._progress.say("The warm start is no better than the base model, so RL starts from the base.")
         self._promote(warm)
-        trained = await self._train(RL, warm, s.steps, lambda: (s.warm_share < 1) * self._time_left(1, warmed))
+        trained = await self._train(
+            RL, warm, s.steps, lambda: (s.warm_share < 1) * self._time_left(1, warmed)
+        )
         best = await judge.better(trained, warm)
         self._promote(best)
 
@@ -156,7 +164,9 @@ class Job:
             tokens = sum(step["engine_tokens"] + step["distinct_tokens"] for step in recent)
             figures["tokens/s"] = f"{tokens / seconds_of(recent):,.0f}"
         if stage.steps is None and stage.name != CONTROL:
-            figures["time left"] = "{}:{:02}".format(*divmod(max(int(60 * self._settings.minutes - self._elapsed()), 0), 60))
+            figures["time left"] = "{}:{:02}".format(
+                *divmod(max(int(60 * self._settings.minutes - self._elapsed()), 0), 60)
+            )
         self._progress.show(stage.name, stage.share_done(steps), figures)
 
     def _explain(self, stage: Stage, steps: list[dict[str, Any]]) -> None:

@@ -42,9 +42,13 @@ class Judge:
         if not path.exists():
             activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
             samples = 1 if name in (BASE, GUESSER) else self.samples
-            label = f"{split}/{self.seed}"  # checkpoints draw the same random numbers, which pairs them closely
+            label = (
+                f"{split}/{self.seed}"  # checkpoints draw the same random numbers, which pairs them closely
+            )
             policy_for = self.open_policy(name)
-            results, episodes = await evaluate(policy_for, self.arena, tasks, samples, label, self.progress, activity)
+            results, episodes = await evaluate(
+                policy_for, self.arena, tasks, samples, label, self.progress, activity
+            )
             self.run.add_episodes(episodes, f"{name}/")
             self.run.note(f"seconds a task, {name}", (time.monotonic() - started) / len(tasks))
             path.parent.mkdir(exist_ok=True)
@@ -62,7 +66,10 @@ class Judge:
         """For that many validations and the report, if checkpoints take as long as `like` did."""
         base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
         counts = {split: len(tasks) for split, tasks in self.tasks.items()}
-        return trained * (validations * counts["validation"] + 2 * counts["held_out"]) + base * counts["held_out"]
+        return (
+            trained * (validations * counts["validation"] + 2 * counts["held_out"])
+            + base * counts["held_out"]
+        )
 
 
 def _reward(results: Sequence[Result]) -> float:

@@ -27,7 +27,9 @@ class Stage:
     steps: int | None
 
     def share_done(self, steps: list[dict[str, Any]]) -> float:
-        done, whole = (len(steps), self.steps) if self.steps is not None else (seconds_of(steps), self.seconds)
+        done, whole = (
+            (len(steps), self.steps) if self.steps is not None else (seconds_of(steps), self.seconds)
+        )
         return min(done / whole, 1) if whole > 0 else 1
 
     def rate(self, steps: list[dict[str, Any]]) -> float:
@@ -35,7 +37,9 @@ class Stage:
         return self.learning_rate * min((len(steps) + 1) / _RAMP_STEPS, 1, 2 * (1 - self.share_done(steps)))
 
 
-async def learn(stage: Stage, source: Source, learner: Learner, engine: Engine, run: Run) -> AsyncIterator[list[dict[str, Any]]]:
+async def learn(
+    stage: Stage, source: Source, learner: Learner, engine: Engine, run: Run
+) -> AsyncIterator[list[dict[str, Any]]]:
     """Runs a stage from wherever it stopped. Yields the metrics of its steps so far, first and after each."""
     steps = run.steps(stage.name)
     snapshot = run.snapshot(stage.name)
@@ -51,7 +55,9 @@ async def learn(stage: Stage, source: Source, learner: Learner, engine: Engine, 
         batch = await source(len(steps))
         engine.release()
         update = learner.update(batch.examples, rate := stage.rate(steps))
-        steps.append(_metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started))
+        steps.append(
+            _metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started)
+        )
         run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
         if time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
             with whole(snapshot) as path:
@@ -65,7 +71,9 @@ def seconds_of(steps: list[dict[str, Any]]) -> float:
     return float(sum(step["seconds"] for step in steps))
 
 
-def _metrics(batch: Batch, update: Update, learning_rate: float, engine_tokens: int, seconds: float) -> dict[str, Any]:
+def _metrics(
+    batch: Batch, update: Update, learning_rate: float, engine_tokens: int, seconds: float
+) -> dict[str, Any]:
     scored = [bool(e.success) for e in batch.episodes if e.success is not None]
     turns = [turn for episode in batch.episodes for turn in episode.turns]
     return {

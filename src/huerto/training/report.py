@@ -25,7 +25,11 @@ class Outcome:
 
     @classmethod
     def of(
-        cls, base: Sequence[Result], warm: Sequence[Result], trained: Sequence[Result], guessed: Sequence[Result]
+        cls,
+        base: Sequence[Result],
+        warm: Sequence[Result],
+        trained: Sequence[Result],
+        guessed: Sequence[Result],
     ) -> "Outcome":
         return cls(
             held_out_tasks=len({result.task for result in trained}),

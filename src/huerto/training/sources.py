@@ -46,7 +46,9 @@ class TaskOrder:
         """A step's tasks, each with its place in the whole order."""
         first, size = self.start + step * self.per_step, len(self.tasks)
         places = range(first, first + self.per_step)
-        return [(place, self.tasks[_shuffled(size, self.seed, place // size)[place % size]]) for place in places]
+        return [
+            (place, self.tasks[_shuffled(size, self.seed, place // size)[place % size]]) for place in places
+        ]
 
 
 @lru_cache(maxsize=2)
@@ -105,6 +107,8 @@ def demonstrations(name: str, order: TaskOrder, arena: Arena, chat: Chat) -> Sou
 
     async def batch(step: int) -> Batch:
         parts = await together(teach(place, task) for place, task in order.at(step))
-        return Batch([e for part in parts for e in part.episodes], [e for part in parts for e in part.examples])
+        return Batch(
+            [e for part in parts for e in part.episodes], [e for part in parts for e in part.examples]
+        )
 
     return batch

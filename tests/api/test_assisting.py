@@ -1,0 +1,92 @@
+"""`agent` and `eval`, with a scripted endpoint over real HTTP."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from parts import SHOP, completion, endpoint, in_turn, write_shop
+
+import huerto
+from huerto.tasks import write_tasks
+
+BROKEN = SHOP.replace("paid - cost", "paid + cost")
+FIX = ("edit", {"path": "shop.py", "old": "paid + cost", "new": "paid - cost"})
+REPAIR = in_turn(completion(("test", {})), completion(FIX, ("test", {})), completion(("finish", {})))
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return write_shop(tmp_path / "shop", BROKEN)
+
+
+def test_the_folder_is_written_only_on_a_yes(repo, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "secret")
+    with endpoint(REPAIR) as (policy, requests):
+        work = huerto.agent(
+            "Fix it.", repo=repo, policy=policy, api_key_env="MY_KEY", confirm=lambda work: False
+        )
+        assert sorted(path.name for path in repo.iterdir()) == ["shop.py", "test_shop.py"]
+        assert (repo / "shop.py").read_text() == BROKEN
+        assert (work.turns, work.applied) == (3, False) and "+    return paid - cost" in work.patch
+        assert huerto.agent("Fix it.", repo=repo, policy=policy, confirm=lambda work: True).applied
+    assert (repo / "shop.py").read_text() == SHOP
+    results = [(m["tool_call_id"], m["content"]) for m in requests[2]["messages"] if m["role"] == "tool"]
+    assert "def change(paid, cost):" in results[0][1] and results[2] == ("id1", "All tests pass.")
+    assert (requests[0]["path"], requests[0]["key"], requests[3]["key"]) == (
+        "/v1/chat/completions",
+        "Bearer secret",
+        None,
+    )
+
+
+def test_apply_works_inside_a_larger_checkout(repo):
+    subprocess.run(["git", "init", "-q", repo.parent], check=True)
+    with endpoint(REPAIR) as (policy, _):
+        huerto.agent("Fix it.", repo=repo, policy=policy, apply=True)
+    assert (repo / "shop.py").read_text() == SHOP
+
+
+def test_what_the_user_changed_meanwhile_is_not_overwritten(repo):
+    def meddle(work):
+        return bool((repo / "shop.py").write_text("mine = 1\n"))
+
+    with endpoint(REPAIR) as (policy, _), pytest.raises(huerto.HuertoError, match="no longer fit") as failure:
+        huerto.agent("Fix it.", repo=repo, policy=policy, confirm=meddle)
+    kept = Path(str(failure.value).split()[-1].rstrip("."))
+    assert (repo / "shop.py").read_text() == "mine = 1\n" and "paid - cost" in kept.read_text()
+    kept.unlink()
+
+
+def test_a_folder_without_tests_and_a_malformed_call_are_answered(tmp_path):
+    create = ("edit", {"path": "a.txt", "old": "", "new": "hi\n"})
+    turns = in_turn(completion(("test", {}), ("edit", '{"path": "a'), create), completion(("finish", {})))
+    with endpoint(turns) as (policy, requests):
+        huerto.agent("Greet.", repo=tmp_path, policy=policy, apply=True)
+    results = [m["content"] for m in requests[1]["messages"] if m["role"] == "tool"]
+    assert "the tests cannot run" in results[0] and "JSON object" in results[1]
+    assert (tmp_path / "a.txt").read_text() == "hi\n"
+
+
+def test_an_endpoint_can_use_the_compact_syntax(repo):
+    turns = in_turn(completion(text='Easy.\nedit("shop.py", "paid + cost", "paid - cost")\nfinish()'))
+    with endpoint(turns) as (policy, requests):
+        assert "paid - cost" in huerto.agent("Fix it.", repo=repo, policy=policy, syntax="compact").patch
+    assert "tools" not in requests[0]
+
+
+def test_a_refusal_is_bad_input_and_a_broken_server_is_unscored(repo, shop_tasks, tmp_path, monkeypatch):
+    with endpoint(lambda request: (401, {})) as (policy, _), pytest.raises(huerto.InputError, match="401"):
+        huerto.agent("Fix it.", repo=repo, policy=policy)
+    monkeypatch.setattr("huerto.policies.endpoint._WAITS_S", (0,))
+    one, other = (next(t for t in shop_tasks if t.cluster.endswith(name)) for name in ("total", "change"))
+    write_tasks(tmp_path / "tasks.jsonl", [one, other])
+
+    def answer(request):
+        return (503, {}) if request["messages"][1]["content"] == one.statement else completion(("finish", {}))
+
+    with endpoint(answer) as (policy, _):
+        found = huerto.eval(
+            policy=policy, tasks=tmp_path / "tasks.jsonl", split="all", out=tmp_path / "r.jsonl"
+        )
+    assert (found.unscored, found.success.mean) == (1, 0)
+    assert '"success": null' in (tmp_path / "r.jsonl").read_text()

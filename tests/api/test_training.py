@@ -1,0 +1,175 @@
+"""Whole runs, with a tiny model that learns the shop's fixes by heart."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from parts import write_shop
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
+
+import huerto
+from huerto.progress import Progress
+from huerto.store.run import Run
+from huerto.tasks import write_tasks
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory, shop_tasks, tiny_folder):
+    """Each split has the same two bugs, so that what is learned by heart shows in all."""
+    two = [next(task for task in shop_tasks if task.cluster.endswith(name)) for name in ("total", "change")]
+    splits = ("train", "validation", "held_out")
+    path = tmp_path_factory.mktemp("tasks") / "tasks.jsonl"
+    write_tasks(
+        path, [replace(t, id=f"{s}-{t.id}", cluster=f"{s}-{t.cluster}", split=s) for s in splits for t in two]
+    )
+    return {
+        "tasks": str(path),
+        "model": str(tiny_folder),
+        "dtype": "float32",
+        "train_embeddings": True,
+        "warm_steps": 50,
+        "steps": 5,
+        "warm_learning_rate": 0.02,
+        "learning_rate": 0.001,
+        "tasks_per_step": 1,
+        "group_size": 4,
+        "samples": 4,
+        "max_turn_tokens": 40,
+    }
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, options):
+    out = tmp_path_factory.mktemp("runs") / "whole"
+    return out, huerto.train(out=out, **options)
+
+
+def test_a_run_beats_its_base_and_opens_the_held_out_tasks_last(trained):
+    out, report = trained
+    assert (report.base.mean, report.held_out_tasks, report.warm_steps, report.steps) == (0, 2, 50, 5)
+    assert report.warm_start_kept and report.trained.mean > 0.3
+    assert report.gain.mean == pytest.approx(report.trained.mean - report.warm_start.mean)
+    with Run.open(out) as run:
+        episodes = list(run.episodes())
+        assert max(step["max_gap"] for step in run.steps("rl")) < 1e-4
+        assert any(step["distinct_tokens"] for step in run.steps("rl"))
+    held_out = [episode.task.startswith("held_out") for episode in episodes]
+    assert held_out == sorted(held_out) and any(held_out)
+    assert all(e.task.startswith("train") for e in episodes if e.id.split("/")[1] == "0")
+    assert {episode.harness for episode in episodes} == {report.harness}
+
+
+KILLED_AT = """
+import json, os, sys, huerto, huerto.training.loop
+from huerto.progress import Progress
+
+class Killer(Progress):
+    def show(self, activity, share, figures=None):
+        if [activity, (figures or {}).get("step")] == json.loads(sys.argv[2]):
+            os.kill(os.getpid(), 9)
+
+huerto.training.loop._SNAPSHOT_EVERY_S = float(sys.argv[3])
+huerto.train(progress=Killer(), **json.loads(sys.argv[1]))
+"""
+
+
+def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(trained, options, tmp_path):
+    whole, report = trained
+    out = tmp_path / "broken"
+    # Before there are tasks; with a snapshot; with a journal after it; in an evaluation; with a journal alone.
+    moments = [
+        (["loading the model", None], 0),
+        (["warm-start", "3"], 0),
+        (["warm-start", "6"], 1e9),
+        (["validation tasks, warm-start", None], 1e9),
+        (["rl", "3"], 1e9),
+    ]
+    for number, (moment, snapshot_s) in enumerate(moments):
+        arguments = [json.dumps(options | {"out": str(out), "resume": number > 0}), json.dumps(moment)]
+        killed = subprocess.run([sys.executable, "-c", KILLED_AT, *arguments, str(snapshot_s)])
+        assert killed.returncode == -signal.SIGKILL
+    resumed = huerto.train(out=out, resume=True)
+    assert replace(resumed, run=report.run, seconds=report.seconds) == report
+    ours, theirs = (load_file(run / "checkpoints/rl/model.safetensors") for run in (out, whole))
+    assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
+    with Run.open(out) as a, Run.open(whole) as b:
+        assert list(a.episodes("rl/0")) == list(b.episodes("rl/0")) != []
+
+
+def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, options, tmp_path):
+    class Log(Progress, list):
+        say = list.append
+
+    harmful = {
+        "model": str(trained[0]),
+        "warm_steps": 4,
+        "warm_learning_rate": 1,
+        "learning_rate": 1,
+        "steps": 0,
+    }
+    report = huerto.train(out=tmp_path / "worse", progress=(log := Log()), **options | harmful)
+    assert (report.promoted, report.warm_start_kept, report.trained) == ("base", False, report.base)
+    assert report.base.mean > 0 and any("no better than the base" in line for line in log)
+    hopeless = {"warm_steps": 0, "steps": 1, "max_turn_tokens": 1}
+    assert huerto.train(out=tmp_path / "cut", progress=log, **options | hopeless).promoted == "base"
+    assert any("nothing was learned, because most turns were cut off" in line for line in log)
+
+
+def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
+    timed = {
+        "warm_steps": None,
+        "steps": None,
+        "minutes": 0.05,
+        "lora_rank": 2,
+        "control": True,
+        "samples": 1,
+    }
+    report = huerto.train(out=tmp_path / "run", **options | timed | {"max_turn_tokens": 8})
+    assert report.warm_steps > 0 and report.control is not None
+    assert (tmp_path / "run/checkpoints/warm-start/adapter_config.json").exists()
+    assert not list((tmp_path / "run").glob("*.snapshot.*"))
+
+
+def test_an_export_loads_in_stock_transformers_and_keeps_its_harness(trained, options, tmp_path):
+    out, report = trained
+    huerto.export(out, out=tmp_path / "model")
+    weights = AutoModelForCausalLM.from_pretrained(tmp_path / "model").state_dict()
+    promoted = load_file(out / "checkpoints" / report.promoted / "model.safetensors")
+    assert all(torch.equal(weights[name], promoted[name]) for name in promoted)
+    run, exported = (
+        huerto.eval(policy=p, tasks=options["tasks"], samples=4) for p in (out, tmp_path / "model")
+    )
+    assert run == exported and run.harness == report.harness and run.tasks == 2
+    with pytest.raises(huerto.InputError, match="nothing is overwritten"):
+        huerto.export(out, out=tmp_path / "model")
+
+
+def test_the_agent_uses_a_run_on_a_real_folder(trained, shop_tasks, tmp_path):
+    task = next(task for task in shop_tasks if task.cluster.endswith("total"))
+    repo = write_shop(tmp_path / "shop")
+    whole = (repo / "shop.py").read_text()
+    subprocess.run(["git", "apply"], input=task.spec.patch.encode(), cwd=repo, check=True)
+    work = huerto.agent(
+        task.statement, repo=repo, policy=trained[0], temperature=0, dtype="float32", apply=True
+    )
+    assert work.applied and (repo / "shop.py").read_text() == whole
+
+
+def test_a_run_is_never_overwritten_shared_or_changed(trained, options, tmp_path):
+    out = shutil.copytree(trained[0], tmp_path / "copy")
+    with pytest.raises(huerto.InputError, match="holds a run already"):
+        huerto.train(out=out, **options)
+    with pytest.raises(huerto.InputError, match="--seed is 1"):
+        huerto.train(out=out, resume=True, seed=1)
+    with Run.open(out, write=True), pytest.raises(huerto.InputError, match="in use by another process"):
+        huerto.train(out=out, resume=True)
+    assert huerto.train(out=out, resume=True).trained == trained[1].trained
+    (out / "run.json").write_text('{"format": 2, "settings": {}}')
+    with pytest.raises(huerto.InputError, match="has format 2"):
+        huerto.train(out=out, resume=True)

@@ -1,0 +1,44 @@
+import pytest
+
+from huerto.rewards import advantages
+from huerto.types import Call, Episode, Message, Score, Turn
+
+
+def played(id, success, *turns):
+    """A turn is a list of calls: a tool's name, or the new text of an edit. "!" is a refused edit."""
+    messages = []
+    for words in turns:
+        messages.append(Message("assistant", "", turn=Turn("")))
+        for word in words:
+            call = Call(word) if word in ("test", "undo", "finish") else Call("edit", {"new": word})
+            messages.append(Message("tool", "", (call,), refused=word == "!"))
+    return Episode(id, "", "", tuple(messages), score=Score(success, {"outcome": float(success)}))
+
+
+def test_a_wrong_try_is_not_reinforced_by_the_right_one_after_it():
+    gains = advantages(
+        [
+            played("late", True, ["test"], ["a"], ["undo", "b"]),
+            played("never", False, ["test"], ["a"], ["undo", "c"]),
+        ]
+    )
+    assert gains == {"late": [0.5, -0.25, 0.75], "never": [-0.5, -0.25, -0.25]}
+
+
+def test_every_edit_of_a_fix_in_several_turns_is_credited():
+    gains = advantages([played("won", True, ["a"], ["b"]), played("lost", False, ["a"], ["c"])])
+    assert gains == {"won": [0.5, 0.5], "lost": [-0.5, -0.5]}
+
+
+def test_a_refused_or_repeated_try_is_worse_than_a_fresh_one():
+    [gains] = advantages([played("lost", False, ["a"], ["undo", "a"], ["!"], ["undo", "b"])]).values()
+    assert gains == pytest.approx([0.125, -0.125, -0.125, 0.125])
+
+
+def test_the_only_try_of_a_group_keeps_its_episodes_advantage():
+    gains = advantages([played("won", True, ["a"]), played("gave up", False, ["finish"])])
+    assert gains == {"won": [0.5], "gave up": [-0.5]}
+
+
+def test_equal_episodes_have_no_advantage():
+    assert advantages([played(id, True, ["test"], ["a"]) for id in "xy"]) == {"x": [0, 0], "y": [0, 0]}

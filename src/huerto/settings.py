@@ -1,5 +1,6 @@
 """What a user can set. Each field is a flag, a key of the TOML file and a keyword of the Python call."""
 
+import shlex
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -26,7 +27,7 @@ def reject_unknown(
 def explain(errors: ValidationError) -> str:
     error = errors.errors()[0]
     flag = "--" + str(error["loc"][0]).replace("_", "-")
-    value = "" if error["type"] == "missing" else f" {error['input']!r}"
+    value = "" if error["type"] == "missing" else f" {shlex.quote(str(error['input']))}"
     return f"{flag}{value}: {error['msg']}."
 
 
@@ -34,7 +35,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     python: str | None = None
-    """The interpreter that runs a repository's tests. By default its own virtual environment's, else huerto's."""
+    """The interpreter for a repository's tests. By default its own virtual environment, else huerto's."""
     sandbox: Literal["auto", "bubblewrap", "landlock"] = "auto"
     """The sandbox's back end."""
 
@@ -42,8 +43,8 @@ class Settings(BaseModel):
     def of(cls, options: dict[str, Any]) -> Self:
         reject_unknown(options, cls.model_fields)
         try:
-            return cls(
-                **{key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
+            return cls.model_validate(
+                {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
             )
         except ValidationError as errors:
             raise InputError(explain(errors)) from None
@@ -136,7 +137,7 @@ class TrainSettings(HarnessSettings):
     group_size: int = Field(8, ge=2, le=1024)
     """Rollouts of each task in an RL step."""
     corrections: float = Field(1, ge=0, le=100)
-    """In RL, the weight of the reference fix where the policy's own try was wrong. 0 is pure policy gradient."""
+    """In RL, the weight of the reference fix where a try was wrong. 0 is pure policy gradient."""
     lora_rank: int = Field(0, ge=0, le=1024)
     """Train an adapter of this rank. 0 trains the model's own weights."""
     train_embeddings: bool = False

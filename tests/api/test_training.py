@@ -82,7 +82,7 @@ huerto.train(progress=Killer(), **json.loads(sys.argv[1]))
 def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(trained, options, tmp_path):
     whole, report = trained
     out = tmp_path / "broken"
-    # Before there are tasks; with a snapshot; with a journal after it; in an evaluation; with a journal alone.
+    # Before there are tasks; with a snapshot; with a journal after it; in an evaluation; with no snapshot.
     moments = [
         (["loading the model", None], 0),
         (["warm-start", "3"], 0),
@@ -103,8 +103,8 @@ def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(trained, op
 
 
 def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, options, tmp_path):
-    class Log(Progress, list):
-        say = list.append
+    log, progress = [], Progress()
+    progress.say = log.append
 
     harmful = {
         "model": str(trained[0]),
@@ -113,11 +113,11 @@ def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, o
         "learning_rate": 1,
         "steps": 0,
     }
-    report = huerto.train(out=tmp_path / "worse", progress=(log := Log()), **options | harmful)
+    report = huerto.train(out=tmp_path / "worse", progress=progress, **options | harmful)
     assert (report.promoted, report.warm_start_kept, report.trained) == ("base", False, report.base)
     assert report.base.mean > 0 and any("no better than the base" in line for line in log)
     hopeless = {"warm_steps": 0, "steps": 1, "max_turn_tokens": 1}
-    assert huerto.train(out=tmp_path / "cut", progress=log, **options | hopeless).promoted == "base"
+    assert huerto.train(out=tmp_path / "cut", progress=progress, **options | hopeless).promoted == "base"
     assert any("nothing was learned, because most turns were cut off" in line for line in log)
 
 

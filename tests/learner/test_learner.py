@@ -161,9 +161,7 @@ def test_a_short_run_makes_reward_rise(tiny_folder, rank):
     for step in range(25):
         groups = []
         for cue, answer in wanted.items():
-            turns = sample(
-                engine, [[cue] * 3] * 8, 'start: "yes" | "no" | "maybe"', 100 * step, temperature=2
-            )
+            turns = sample(engine, [[cue] * 3] * 8, 'start: "yes" | "no" | "maybe"', 100 * step)
             rewards = [float(tokenizer().decode(turn.ids[:-1]) == answer) for turn in turns]
             groups.append([episode(n, [turn], rewards[n]) for n, turn in enumerate(turns)])
             rates.append(fmean(rewards))

@@ -25,11 +25,10 @@ class Harness:
     mask: bool = True
     temperature: float = 1.0
     top_p: float = 1.0
-    max_turns: int = 6
+    max_turns: int = 7
     max_turn_tokens: int = 96
-    max_stuck_turns: int = (
-        2  # in a row, each with no call, a refused one, or an earlier turn's calls and results
-    )
+    # In a row, each with no call, a refused one, or an earlier turn's calls and results.
+    max_stuck_turns: int = 2
     max_output_chars: int = 1200
     reminder: str = "error: no tool was called; call one, or finish"
 

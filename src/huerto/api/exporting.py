@@ -17,7 +17,7 @@ class Exported:
 
 
 def export(run: str | Path, *, out: str | Path) -> Exported:
-    """Write the weights, with any adapter merged in, the tokenizer, and the harness that they were trained in."""
+    """Write the weights, with any adapter merged in, the tokenizer, and their harness."""
     if not Run.is_at(Path(run)):
         raise InputError(f"{run} is not a run folder. Give the --out of `huerto train`.")
     weights = Weights.find(str(run))

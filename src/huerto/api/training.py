@@ -38,7 +38,7 @@ _OF_THIS_CALL = {"out", "resume"}
 
 
 def train(*, progress: Progress | None = None, **options: Any) -> Report:
-    """Warm a model up, train it with RL, and report on held-out tasks. Takes the fields of `TrainSettings`."""
+    """Warm a model up, train it with RL and report on held-out tasks. Takes the fields of `TrainSettings`."""
     started = time.monotonic()
     settings = _anchored(TrainSettings.of(options))
     path = settings.out or (_newest_run() if settings.resume else RUNS / f"{datetime.now():%Y%m%d-%H%M%S}")
@@ -136,8 +136,8 @@ def _check_unchanged(settings: TrainSettings, run: Run) -> None:
     for key, value in given.items():
         if value != stored[key]:
             raise InputError(
-                f"--{key.replace('_', '-')} is {value!r}, but {run.path} began with {stored[key]!r}, and a run "
-                f"keeps its settings. Leave it out, or train further with --model {run.path} and a new --out."
+                f"--{key.replace('_', '-')} is {value!r}, but {run.path} began with {stored[key]!r}. "
+                f"Leave it out, or train further with --model {run.path} and a new --out."
             )
 
 

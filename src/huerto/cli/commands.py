@@ -25,6 +25,7 @@ app = App(
     help="Train coding agents with reinforcement learning, in the harness that they will work in.",
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 tasks = app.command(App(name="tasks", help="Make repair tasks, and grade patches for them."))
 

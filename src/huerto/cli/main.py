@@ -36,7 +36,7 @@ def run(
     flags = {key.replace("_", "-"): value for key, value in options.items()}
     app.config = [Dict(flags, source=str(config), use_commands_as_keys=False)]
     with redirect_stdout(sys.stderr if json else sys.stdout):
-        answer = app(tokens, exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+        answer = app(tokens, exit_on_error=False, print_error=False)
     if isinstance(answer, Answer):
         for line in [dumps(asdict(answer.result))] if json else map(inert, answer.words(answer.result)):
             print(line)
@@ -45,7 +45,7 @@ def run(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app.meta(exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+        app.meta(sys.argv[1:], exit_on_error=False, print_error=False)
     except CycloptsError as error:
         cause = error.__cause__
         _fail(explain(cause) if isinstance(cause, ValidationError) else str(error), 2)

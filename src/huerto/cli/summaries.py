@@ -31,7 +31,7 @@ def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
 
 
 def report(r: Report) -> Iterator[str]:
-    yield f"Solved in one try, of {r.held_out_tasks} held-out tasks from {r.held_out_functions} functions [95% interval]"
+    yield f"Solved, of {r.held_out_tasks} held-out tasks from {r.held_out_functions} functions [95% interval]"
     yield _row("base model", r.base)
     yield _row("warm start" if r.warm_start_kept else "warm start (not kept)", r.warm_start)
     yield _row("trained", r.trained)
@@ -44,7 +44,8 @@ def report(r: Report) -> Iterator[str]:
     yield from _kinds(r.by_kind)
     if r.unscored:
         yield f"{r.unscored} episodes could not be scored, and are left out."
-    yield f"{r.warm_steps} warm-start and {r.steps} RL steps in {r.seconds:.0f} s. Best on validation: {r.promoted}."
+    yield f"{r.warm_steps} warm-start and {r.steps} RL steps in {r.seconds:.0f} s."
+    yield f"Promoted, as the best on validation: {r.promoted}"
     yield f'Use it: huerto agent "REQUEST" --repo DIR --policy {r.run}'
 
 

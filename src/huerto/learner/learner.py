@@ -100,7 +100,7 @@ class Learner:
         # The forward pass is shared, but the clip depends on the sign of each episode's advantage.
         ratio = drift.exp()
         gain = torch.minimum(ratio * advantage, ratio.clamp(*_CLIP) * advantage)
-        return -(policy * gain + imitation * logprob).sum()
+        return -torch.sum(policy * gain + imitation * logprob)
 
     def save(self, path: Path) -> None:
         """The trainable weights and the optimiser's state."""

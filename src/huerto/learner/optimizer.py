@@ -40,8 +40,9 @@ class Adam:
             remainder = self.state[f"remainder/{name}"]
             mean, square, steps = ([self.state[f"{part}/{name}"]] for part in ("mean", "square", "steps"))
             adam(
-                [remainder], [gradient], mean, square, [], steps, fused=True, grad_scale=scale, amsgrad=False,
-                beta1=_BETAS[0], beta2=_BETAS[1], lr=learning_rate, weight_decay=0.0, eps=1e-8, maximize=False,
+                [remainder], [gradient], mean, square, [], steps, fused=True, grad_scale=scale,
+                lr=learning_rate, beta1=_BETAS[0], beta2=_BETAS[1], eps=1e-8,
+                weight_decay=0.0, amsgrad=False, maximize=False,
             )  # fmt: skip
             before = gradient.copy_(weight)
             weight.add_(remainder)

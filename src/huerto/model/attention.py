@@ -100,9 +100,8 @@ def _attend_batch(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, kv_he
         # The heads that share a key are rows of one product.
         query, key, value = (tensor.view(blocks * kv_heads, -1, dim) for tensor in (query, key, value))
         scores = torch.bmm(query, key.mT)
-        scores.detach().view(blocks, -1, width, depth).add_(
-            bias
-        )  # a constant, which autograd need not follow
+        # The bias is a constant, which autograd need not follow.
+        scores.detach().view(blocks, -1, width, depth).add_(bias)
         return torch.bmm(scores.softmax(-1), value).view(-1, dim)
     key, value = (tensor.view(blocks, kv_heads, depth, dim) for tensor in (key, value))
     query = query.view(blocks, -1, width, dim)
@@ -125,9 +124,8 @@ def _attend(
             "Use a model with plain or sliding-window attention."
         )
     query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    return tree(module.layer_idx, query, key, value, options["scaling"], options.get("sliding_window"))[
-        None
-    ], None
+    output = tree(module.layer_idx, query, key, value, options["scaling"], options.get("sliding_window"))
+    return output[None], None
 
 
 AttentionInterface.register(NAME, _attend)

@@ -71,8 +71,5 @@ def _locate(desk: Desk, path: str, text: str, old: str) -> int:
 
 
 def _fills_lines(text: str, start: int, stop: int) -> bool:
-    return not text[text.rfind("\n", 0, start) + 1 : start].strip() and text[stop : stop + 1] in (
-        "",
-        "\r",
-        "\n",
-    )
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    return not before.strip() and text[stop : stop + 1] in ("", "\r", "\n")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from textwrap import shorten as abridge
 
 from huerto.errors import InputError
@@ -80,7 +80,7 @@ def _suspects(desk: Desk, suspects: Sequence[Suspect], max_chars: int) -> tuple[
         rows[symbol.docstring.start] = (
             f'{indent}"""{abridge(symbol.summary, _MAX_SUMMARY_CHARS, placeholder="...")}"""'
         )
-    for before, index in zip(code, code[1:], strict=False):
+    for before, index in pairwise(code):
         if before in kept and index not in kept:
             rows[index] = "..."
     text = "".join(f"\n{rows[i]}" for i in sorted(rows) if rows[i].strip())

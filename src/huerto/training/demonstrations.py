@@ -61,7 +61,7 @@ async def demonstrate(
 
 
 def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
-    """For each try that did not solve the task, the turn that would have, if the fault had been shown by then."""
+    """For each try that failed, the turn that would have solved the task, if its fault had been shown."""
     starts = [index for index, message in enumerate(episode.messages) if message.turn]
     specs = [tool.spec for tool in TOOLS.values()]
     turns = []

@@ -76,14 +76,12 @@ class Job:
         # Only now are the held-out tasks opened.
         outcome = Outcome.of(*[await judge.results(name, "held_out") for name in (BASE, warm, best, GUESSER)])
         seconds = self._elapsed()
-        control = {}
+        versus = None
         if s.control:
             name = await self._train(CONTROL, warm, None, lambda: seconds_of(self._run.steps(RL)))
             versus = compare_results(*[await judge.results(n, "held_out") for n in (name, best)])
-            control = {"control": versus.a, "over_control": versus.difference}
         return Report(
             **vars(outcome),
-            **control,
             run=str(self._run.path),
             harness=self._arena.harness.fingerprint,
             promoted=best,
@@ -91,10 +89,12 @@ class Job:
             warm_steps=len(self._run.steps(WARM)),
             steps=len(self._run.steps(RL)),
             seconds=seconds,
+            control=versus.a if versus else None,
+            over_control=versus.difference if versus else None,
         )
 
     async def _train(self, name: str, start: str, steps: int | None, budget_s: Callable[[], float]) -> str:
-        """Train from the checkpoint `start`. Returns the checkpoint that results: `start`, if there was no time."""
+        """Train from the checkpoint `start`. Returns the new checkpoint, or `start` if there was no time."""
         s, run = self._settings, self._run
         if (seconds := run.latest(f"budget_s, {name}")) is None:
             run.note(f"budget_s, {name}", seconds := budget_s())

@@ -29,8 +29,8 @@ class Workload:
     group_size: int = 8
     seed: int = 0
     learning_rate: float = 3e-5
-    # TRL has no grammar mask, and ours would spare us tokens and invalid turns.
-    harness: Harness = field(default_factory=lambda: Harness(mask=False))
+    # TRL has no grammar mask, and no cache to make a redraw cheap. Both would favour us.
+    harness: Harness = field(default_factory=lambda: Harness(mask=False, max_redraws=0))
 
     @property
     def order(self) -> TaskOrder:
@@ -53,5 +53,11 @@ def bundled_tasks() -> tuple[Task, ...]:
 def make_warm_start() -> None:
     resume = Run.is_at(WARM_RUN)
     train(
-        out=WARM_RUN, resume=resume, warm_steps=60, steps=0, validation_tasks=8, held_out_tasks=8, samples=1
+        out=WARM_RUN,
+        resume=resume,
+        warm_steps=60,
+        rl_steps=0,
+        validation_tasks=8,
+        held_out_tasks=8,
+        samples=1,
     )

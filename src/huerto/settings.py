@@ -72,6 +72,8 @@ class HarnessSettings(Settings):
     """The share of probability that tokens are drawn from."""
     max_turns: int | None = Field(None, ge=1, le=1000)
     """Turns in an episode."""
+    max_redraws: int | None = Field(None, ge=0, le=100)
+    """How often a turn is drawn again if its edit changes nothing or was tried before."""
     max_turn_tokens: int | None = Field(None, ge=1)
     """Tokens in a turn."""
     max_output_chars: int | None = Field(None, ge=100)
@@ -122,19 +124,19 @@ class TrainSettings(HarnessSettings):
     """The time budget, from making the tasks to the report."""
     resume: bool = False
     """Go on with the run in --out, or else with the newest under runs/."""
-    warm_share: float = Field(0.4, ge=0, le=1)
-    """The warm start's share of the time for training. RL has the rest."""
+    warm_share: float | None = Field(None, ge=0, le=1)
+    """The warm start's share of training time. By default a quarter, or all if that solves too few tasks."""
     warm_steps: int | None = Field(None, ge=0)
     """Warm up for this many steps instead of by the clock."""
-    steps: int | None = Field(None, ge=0)
+    rl_steps: int | None = Field(None, ge=0)
     """Run this many RL steps instead of by the clock."""
     warm_learning_rate: float | None = Field(None, gt=0, le=1)
     """By default 3e-4, less for a wider model, and ten times as much for an adapter."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """For RL. By default a tenth of the warm start's default."""
-    tasks_per_step: int = Field(4, ge=1, le=4096)
-    """Groups in an RL step. A warm-start step takes twice as many tasks."""
-    group_size: int = Field(8, ge=2, le=1024)
+    """For RL. By default a quarter of the warm start's default."""
+    tasks_per_step: int = Field(6, ge=1, le=4096)
+    """Tasks in each update."""
+    group_size: int = Field(2, ge=2, le=1024)
     """Rollouts of each task in an RL step."""
     corrections: float = Field(1, ge=0, le=100)
     """In RL, the weight of the reference fix where a try was wrong. 0 is pure policy gradient."""
@@ -142,14 +144,18 @@ class TrainSettings(HarnessSettings):
     """Train an adapter of this rank. 0 trains the model's own weights."""
     train_embeddings: bool = False
     """Without an adapter, train the embeddings and the output layer too."""
-    validation_tasks: int = Field(120, ge=1)
-    """At most this many validation tasks choose the checkpoint."""
-    held_out_tasks: int = Field(320, ge=1)
-    """At most this many held-out tasks make the report."""
-    samples: int = Field(2, ge=1, le=1024)
+    validation_tasks: int | None = Field(None, ge=1)
+    """At most this many validation tasks choose the checkpoint. By default 4 a minute, and at least 64."""
+    held_out_tasks: int | None = Field(None, ge=1)
+    """At most this many held-out tasks make the report. By default 24 a minute."""
+    samples: int = Field(1, ge=1, le=1024)
     """Episodes for each validation and held-out task. The base model plays one."""
     control: bool = False
     """After the budget, also report what RL's minutes would have bought as more warm start."""
+
+    def in_proportion(self, per_minute: int, least: int) -> int:
+        """A number of tasks that leaves the budget time for training."""
+        return max(round(per_minute * self.minutes), least)
 
     @field_validator("repo", mode="before")
     @classmethod

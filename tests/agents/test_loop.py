@@ -5,7 +5,7 @@ import pytest
 
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
-from huerto.envs.fixes import FINISH, TEST, reference_fixes
+from huerto.envs.fixes import FINISH, TEST, UNDO, reference_fixes
 from huerto.errors import HuertoError
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.types import Call
@@ -50,6 +50,18 @@ def test_the_turn_limit_and_the_retry_rule_end_an_episode(arena, wrong_total):
     )
     assert (silent.ended, len(silent.turns)) == ("stuck", arena.harness.max_stuck_turns)
     assert repeating.ended == "stuck"
+
+
+def test_a_futile_edit_is_drawn_again_unseen_and_only_so_often(arena, wrong_total, fix):
+    wrong, idle = (
+        replace(fix, arguments={**fix.arguments, "new": new}) for new in ("pass", fix.arguments["old"])
+    )
+    draws = iter([[idle], [wrong], [UNDO, wrong], [UNDO, idle], [UNDO, fix, FINISH]])
+    episode = play(arena, wrong_total, ScriptedPolicy(lambda messages, offer: next(draws)))
+    assert episode.success and len(episode.turns) == 2
+    asked = []
+    stubborn = play(arena, wrong_total, ScriptedPolicy(lambda messages, offer: asked.append(1) or [idle]))
+    assert stubborn.ended == "stuck" and len(asked) == len(stubborn.turns) * (1 + arena.harness.max_redraws)
 
 
 def test_a_turn_that_was_cut_off_is_not_run(arena, wrong_total, fix):

@@ -34,10 +34,10 @@ def options(tmp_path_factory, shop_tasks, tiny_folder):
         "dtype": "float32",
         "train_embeddings": True,
         "warm_steps": 50,
-        "steps": 5,
+        "rl_steps": 5,
         "warm_learning_rate": 0.02,
         "learning_rate": 0.001,
-        "tasks_per_step": 1,
+        "tasks_per_step": 2,
         "group_size": 4,
         "samples": 4,
         "max_turn_tokens": 40,
@@ -52,7 +52,7 @@ def trained(tmp_path_factory, options):
 
 def test_a_run_beats_its_base_and_opens_the_held_out_tasks_last(trained):
     out, report = trained
-    assert (report.base.mean, report.held_out_tasks, report.warm_steps, report.steps) == (0, 2, 50, 5)
+    assert (report.base.mean, report.held_out_tasks, report.warm_steps, report.rl_steps) == (0, 2, 50, 5)
     assert report.warm_start_kept and report.trained.mean > 0.3
     assert report.gain.mean == pytest.approx(report.trained.mean - report.warm_start.mean)
     with Run.open(out) as run:
@@ -111,12 +111,12 @@ def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, o
         "warm_steps": 4,
         "warm_learning_rate": 1,
         "learning_rate": 1,
-        "steps": 0,
+        "rl_steps": 0,
     }
     report = huerto.train(out=tmp_path / "worse", progress=progress, **options | harmful)
     assert (report.promoted, report.warm_start_kept, report.trained) == ("base", False, report.base)
     assert report.base.mean > 0 and any("no better than the base" in line for line in log)
-    hopeless = {"warm_steps": 0, "steps": 1, "max_turn_tokens": 1}
+    hopeless = {"warm_steps": 0, "rl_steps": 1, "max_turn_tokens": 1}
     assert huerto.train(out=tmp_path / "cut", progress=progress, **options | hopeless).promoted == "base"
     assert any("nothing was learned, because most turns were cut off" in line for line in log)
 
@@ -124,16 +124,30 @@ def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, o
 def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
     timed = {
         "warm_steps": None,
-        "steps": None,
+        "rl_steps": None,
+        "warm_share": 0.4,
         "minutes": 0.05,
         "lora_rank": 2,
         "control": True,
         "samples": 1,
     }
     report = huerto.train(out=tmp_path / "run", **options | timed | {"max_turn_tokens": 8})
-    assert report.warm_steps > 0 and report.control is not None
+    assert report.warm_steps > 0 and report.rl_steps > 0 and report.control is not None
     assert (tmp_path / "run/checkpoints/warm-start/adapter_config.json").exists()
     assert not list((tmp_path / "run").glob("*.snapshot.*"))
+
+
+def test_a_model_that_solves_too_little_for_rl_warms_up_for_longer(options, tmp_path):
+    hopeless = {
+        "warm_steps": None,
+        "rl_steps": None,
+        "minutes": 0.2,
+        "warm_learning_rate": 1e-6,
+        "samples": 1,
+    }
+    report = huerto.train(out=tmp_path / "run", **options | hopeless | {"max_turn_tokens": 8})
+    assert (report.rl_steps, report.promoted) == (0, "base")
+    assert (tmp_path / "run/checkpoints/longer-warm-start").exists()
 
 
 def test_an_export_loads_in_stock_transformers_and_keeps_its_harness(trained, options, tmp_path):

@@ -55,10 +55,21 @@ def test_tasks_are_made_graded_and_compared(huerto, shop_folder, tmp_path):
 
 
 def test_train_prints_one_document_and_its_report_in_words(huerto, shop_folder, tiny_folder):
-    flags = ["--model", tiny_folder, "--warm-steps", 1, "--steps", 1, "--max-turn-tokens", 4, "--samples", 1]
+    flags = [
+        "--model",
+        tiny_folder,
+        "--warm-steps",
+        1,
+        "--rl-steps",
+        1,
+        "--max-turn-tokens",
+        4,
+        "--samples",
+        1,
+    ]
     status, out, err = huerto("train", "--repo", shop_folder, *flags, "--json")
     report = json.loads(out)
-    assert (status, report["steps"], set(report["gain"])) == (0, 1, {"mean", "low", "high"})
+    assert (status, report["steps"], set(report["gain"])) == (0, 2, {"mean", "low", "high"})
     assert "held-out tasks" in err
     assert f"--policy {report['run']}" in huerto("train", "--resume")[1]
 

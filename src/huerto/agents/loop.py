@@ -1,12 +1,12 @@
 """The one agent loop. Training, evaluation and `huerto agent` all run it."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from huerto.agents.harness import Harness
 from huerto.errors import ContextFull, HuertoError, InputError
-from huerto.types import Env, Episode, Message, Policy, Score
+from huerto.types import Env, Episode, Message, Policy, Score, Turn
 
 
 async def run_episode(
@@ -21,20 +21,28 @@ async def run_episode(
 ) -> Episode:
     """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored."""
     messages: list[Message] = []
+    seeds = random.Random(id)
 
     def say(message: Message) -> None:
         messages.append(message)
         if watch:
             watch(message)
 
+    async def next_turn() -> Turn:
+        for _ in range(1 + harness.max_redraws * (harness.temperature > 0)):
+            turn = await policy.act(messages, env.offer(), harness.sampling(seeds.getrandbits(63)))
+            if not _is_futile(turn, messages):
+                break
+        return turn
+
     async def play() -> str:
-        seeds, stuck_turns = random.Random(id), 0
+        stuck_turns = 0
         earlier: list[tuple[Message, ...]] = []
         say(Message("system", harness.system_prompt))
         say(Message("user", await env.reset()))
         for _ in range(harness.max_turns):
             try:
-                turn = await policy.act(messages, env.offer(), harness.sampling(seeds.getrandbits(63)))
+                turn = await next_turn()
             except ContextFull:
                 return "context full"
             calls = turn.calls
@@ -65,3 +73,10 @@ async def run_episode(
         finally:
             await env.close()
     return Episode(id, group, harness.fingerprint, tuple(messages), task, score=score, ended=ended)
+
+
+def _is_futile(turn: Turn, messages: Sequence[Message]) -> bool:
+    """Whether it asks for an edit that changes nothing, or for one that it has asked for before."""
+    earlier = [call.arguments for message in messages for call in message.calls]
+    edits = [call.arguments for call in turn.calls if call.name == "edit" and not call.error]
+    return any(edit["old"] == edit["new"] or edit in earlier for edit in edits)

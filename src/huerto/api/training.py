@@ -96,7 +96,7 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
     if harness.temperature == 0:
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
     if settings.repo:
-        tasks = tasks_from(settings.repo, suites, progress)
+        tasks = tasks_from(settings.repo, suites, progress, settings.in_proportion(80, least=300))
     else:
         tasks = load_tasks(settings.tasks or DEFAULT_SUITE, suites, progress)
     _check_splits(tasks)

@@ -44,7 +44,7 @@ def report(r: Report) -> Iterator[str]:
     yield from _kinds(r.by_kind)
     if r.unscored:
         yield f"{r.unscored} episodes could not be scored, and are left out."
-    yield f"{r.warm_steps} warm-start and {r.steps} RL steps in {r.seconds:.0f} s."
+    yield f"{r.warm_steps} warm-start and {r.rl_steps} RL steps in {r.seconds:.0f} s."
     yield f"Promoted, as the best on validation: {r.promoted}"
     yield f'Use it: huerto agent "REQUEST" --repo DIR --policy {r.run}'
 

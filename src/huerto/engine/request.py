@@ -11,6 +11,8 @@ from huerto.chat.mask import Mask
 from huerto.types import Sampling
 
 _LONGEST_MATCH = 4
+# A step reads the whole context, so the longer that is, the more wrong guesses a saved step pays for.
+_CONTEXT_A_GUESS = 300
 
 
 class Request:
@@ -68,11 +70,12 @@ class Request:
         A guess only decides which logits are ready early. Every token is still drawn from its own.
         """
         seen, size = self._seen.tobytes(), self._seen.itemsize
+        reach = min(1 + len(self.tokens) // _CONTEXT_A_GUESS, 4)
         for length in range(_LONGEST_MATCH, 0, -1):
             at = seen.rfind(seen[-length * size :], 0, len(seen) - size)
             if at >= 0 and at % size == 0:
                 start = at // size + length
                 room = self.sampling.max_tokens - len(self.logprobs) - 1
-                guess = self._seen[start : start + min(1 + length, room)].tolist()
+                guess = self._seen[start : start + min(1 + length * reach, room)].tolist()
                 return guess[: self._mask.accepts(guess)] if self._mask else guess
         return []

@@ -8,7 +8,7 @@ from huerto.evals.results import Result
 from huerto.progress import Progress
 from huerto.types import Episode, Policy, Task
 
-_EPISODES_AT_ONCE = 48
+_EPISODES_AT_ONCE = 32
 
 
 async def evaluate(

@@ -7,12 +7,12 @@ from huerto.agents.arena import Arena
 from huerto.envs.fixes import FINISH, TEST, UNDO, is_shown, random_fixes
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.tools.symbols import function_at
-from huerto.tools.testing import MARK, PASSED
+from huerto.tools.testing import LIKELIEST, PASSED
 from huerto.types import Call, Message, Offer, Task
 
 
 def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
-    """Tries the task maker's own operators on the function that `test` shows, marked lines first.
+    """Tries the task maker's own operators on the function that `test` shows, likeliest lines first.
 
     One of them undoes the bug, and none is tried twice, so this is a strong baseline on a short function.
     """
@@ -28,7 +28,8 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
             if function := function_at(desk.text(path), offer.shown[0].line - 1):
                 fixes = [fix for fix in random_fixes(desk, path, function) if is_shown(fix, offer)]
                 random.Random(f"{seed}/{task.id}").shuffle(fixes)
-                fixes.sort(key=lambda fix: fix.old + MARK not in messages[-1].text)
+                quoted = messages[-1].text.partition(LIKELIEST)[2].split("\n")
+                fixes.sort(key=lambda fix: fix.old not in quoted)
                 guesses.extend(fix.call for fix in fixes)
         if messages[-1].text == PASSED or tries >= len(guesses):
             return [FINISH]

@@ -12,11 +12,11 @@ from huerto.tools.desk import Desk, Reply, Room, ToolError, View, shorten
 from huerto.tools.symbols import Symbol, function_at
 
 PASSED = "All tests pass."
-MARK = "  <--"
+LIKELIEST = "Likeliest lines:"
 
-_MAX_LINES = 24
+_CHARS_A_LINE = 100  # turns the limit on output into a limit on lines
 _MAX_SUMMARY_CHARS = 160
-_MAX_MARKS = 3
+_MAX_QUOTED = 3
 _MAX_OTHERS = 2
 _CLOSE = 0.9  # of the best suspect's score
 
@@ -53,27 +53,26 @@ def _failure(report: Report, request: str) -> str:
 
 
 def _suspects(desk: Desk, suspects: Sequence[Suspect], max_chars: int) -> tuple[str, tuple[View, ...]]:
-    """The likeliest function's code, and the names of its closest rivals."""
-    functions: dict[tuple[str, Symbol], list[Suspect]] = {}
+    """The likeliest function's code and lines, and the names of its closest rivals."""
+    functions: dict[tuple[str, Symbol], list[int]] = {}
     for suspect in suspects:
         if suspect.score < _CLOSE * suspects[0].score:
             break
         with suppress(ToolError):
             if symbol := function_at(desk.text(suspect.path), suspect.line - 1):
-                functions.setdefault((suspect.path, symbol), []).append(suspect)
+                functions.setdefault((suspect.path, symbol), []).append(suspect.line - 1)
     if not functions:
         return "", ()
     (path, symbol), *others = functions
-    top = [s.line - 1 for s in functions[path, symbol] if s.score == suspects[0].score]
+    top = functions[path, symbol][:_MAX_QUOTED]
     lines = desk.lines(path)
     code = [i for i in range(symbol.header, symbol.lines.stop) if i not in symbol.docstring]
-    centre = top[len(top) // 2]
+    nearest = sorted(code, key=lambda i: (i != symbol.header, i not in top, abs(i - top[0])))
     kept: list[int] = []
-    for index in sorted(code, key=lambda i: (i != symbol.header, abs(i - centre)))[:_MAX_LINES]:
+    for index in nearest[: max(max_chars // _CHARS_A_LINE, 1 + _MAX_QUOTED)]:
         if (max_chars := max_chars - len(lines[index])) >= 0:
             kept.append(index)
-    marked = top if len(top) <= _MAX_MARKS and len(top) < len(code) - 1 else ()
-    rows = {i: lines[i] + MARK * (i in marked) for i in kept}
+    rows = {i: lines[i] for i in kept}
     if symbol.docstring:
         opening = lines[symbol.docstring.start]
         indent = opening[: len(opening) - len(opening.lstrip())]
@@ -85,6 +84,9 @@ def _suspects(desk: Desk, suspects: Sequence[Suspect], max_chars: int) -> tuple[
             rows[index] = "..."
     text = "".join(f"\n{rows[i]}" for i in sorted(rows) if rows[i].strip())
     rivals = "".join(f"\nOr {other.name} in {where}" for where, other in others[:_MAX_OTHERS])
+    # Quoted last, since a small model does not heed a mark in the listing.
+    quoted = [lines[i].strip() for i in top if i in kept and len(top) < len(code) - 1]
+    hint = "\n".join(["", LIKELIEST, *quoted]) if quoted else ""
     runs = (list(run) for _, run in groupby(enumerate(sorted(kept)), key=lambda pair: pair[1] - pair[0]))
     views = tuple(View(path, range(run[0][1], run[-1][1] + 1)) for run in runs)
-    return f"\nSuspect, in {path}:{text}{rivals}", views
+    return f"\nSuspect, in {path}:{text}{rivals}{hint}", views

@@ -41,7 +41,7 @@ TOOLS = {
         ),
         _tool(undo, "Take back the last edit.", writes=True),
         _tool(terminal, "Run a shell command in the repository, with no network.", "command", writes=True),
-        _tool(test, "Run the tests. Shows a failure and the likeliest code; <-- marks suspect lines."),
+        _tool(test, "Run the tests. Shows a failure, and the code that it points to."),
         _tool(finish, "End the work.", "summary?", writes=True),
     )
 }

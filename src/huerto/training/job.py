@@ -9,6 +9,7 @@ from typing import Any
 from huerto.agents.arena import Arena
 from huerto.evals.comparison import compare_results
 from huerto.evals.guessing import guesser
+from huerto.evals.results import success_rate
 from huerto.learner.learner import Learner
 from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
@@ -23,8 +24,11 @@ from huerto.training.report import Outcome, Report
 from huerto.training.sources import Rollouts, Source, TaskOrder, demonstrations
 from huerto.types import Policy, Task
 
-WARM, RL, CONTROL = "warm-start", "rl", "control"
+WARM, LONGER, RL, CONTROL = "warm-start", "longer-warm-start", "rl", "control"
 
+_WARM_SHARE = 0.25
+# Below this success on validation, most groups fail whole, and demonstrations teach more in the same time.
+_LEAST_SUCCESS_FOR_RL = 0.25
 _LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
 _RECENT_STEPS = 5
 
@@ -50,8 +54,12 @@ class Job:
             run,
             arena,
             {
-                "validation": spread(tasks, "validation", settings.validation_tasks),
-                "held_out": spread(tasks, "held_out", settings.held_out_tasks),
+                "validation": spread(
+                    tasks, "validation", settings.validation_tasks or settings.in_proportion(4, 64)
+                ),
+                "held_out": spread(
+                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(24, 24)
+                ),
             },
             settings.samples,
             settings.seed,
@@ -62,22 +70,29 @@ class Job:
     async def complete(self) -> Report:
         s, judge = self._settings, self._judge
         await judge.results(BASE, "validation")
-        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: s.warm_share * self._time_left(2, BASE))
+        share = _WARM_SHARE if s.warm_share is None else s.warm_share
+        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: share * self._time_left(2, BASE))
         warm = await judge.better(warmed, BASE)
-        if warm != warmed:
-            self._progress.say("The warm start is no better than the base model, so RL starts from the base.")
-        self._promote(warm)
-        trained = await self._train(
-            RL, warm, s.steps, lambda: (s.warm_share < 1) * self._time_left(1, warmed)
-        )
-        best = await judge.better(trained, warm)
+        if await self._is_too_weak_for_rl(warm):
+            self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
+            longer = await self._train(LONGER, warmed, None, lambda: self._time_left(1, warmed, reported=1))
+            best = warm = await judge.better(longer, warm)
+        else:
+            if warm != warmed:
+                self._progress.say("The warm start is no better than the base model, and is not kept.")
+            self._promote(warm)
+            trained = await self._train(
+                RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(1, warmed)
+            )
+            best = await judge.better(trained, warm)
         self._promote(best)
 
         # Only now are the held-out tasks opened.
         outcome = Outcome.of(*[await judge.results(name, "held_out") for name in (BASE, warm, best, GUESSER)])
         seconds = self._elapsed()
         versus = None
-        if s.control:
+        warm_steps, rl_steps = len(self._warm_steps()), len(self._run.steps(RL))
+        if s.control and rl_steps:
             name = await self._train(CONTROL, warm, None, lambda: seconds_of(self._run.steps(RL)))
             versus = compare_results(*[await judge.results(n, "held_out") for n in (name, best)])
         return Report(
@@ -86,12 +101,24 @@ class Job:
             harness=self._arena.harness.fingerprint,
             promoted=best,
             warm_start_kept=warm != BASE,
-            warm_steps=len(self._run.steps(WARM)),
-            steps=len(self._run.steps(RL)),
+            warm_steps=warm_steps,
+            rl_steps=rl_steps,
+            steps=warm_steps + rl_steps,
             seconds=seconds,
             control=versus.a if versus else None,
             over_control=versus.difference if versus else None,
         )
+
+    async def _is_too_weak_for_rl(self, checkpoint: str) -> bool:
+        s = self._settings
+        if (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
+            return False
+        can_warm = any(step["distinct_tokens"] for step in self._run.steps(WARM))
+        solved = success_rate(await self._judge.results(checkpoint, "validation")).mean
+        return can_warm and solved < _LEAST_SUCCESS_FOR_RL
+
+    def _warm_steps(self) -> list[dict[str, Any]]:
+        return self._run.steps(WARM) + self._run.steps(LONGER)
 
     async def _train(self, name: str, start: str, steps: int | None, budget_s: Callable[[], float]) -> str:
         """Train from the checkpoint `start`. Returns the new checkpoint, or `start` if there was no time."""
@@ -105,7 +132,7 @@ class Job:
             model = policy.engine.model
             model.version = 0 if start == BASE else len(run.steps(start))
             rate = 3e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
-            rate = (s.learning_rate or rate / 10) if name == RL else (s.warm_learning_rate or rate)
+            rate = (s.learning_rate or rate / 4) if name == RL else (s.warm_learning_rate or rate)
             stage = Stage(name, rate, seconds, steps)
             async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):
                 self._show(stage, done)
@@ -119,8 +146,8 @@ class Job:
     def _source(self, name: str, policy: LocalPolicy) -> Source:
         s = self._settings
         # A later stage begins with the tasks that the warm start did not reach.
-        drawn = 0 if name == WARM else 2 * s.tasks_per_step * len(self._run.steps(WARM))
-        order = TaskOrder(self._training, s.seed, s.tasks_per_step * (1 if name == RL else 2), drawn)
+        drawn = 0 if name == WARM else s.tasks_per_step * len(self._run.steps(WARM))
+        order = TaskOrder(self._training, s.seed, s.tasks_per_step, drawn)
         if name == RL:
             embargo = Embargo.over(self._tasks, self._arena)
             return Rollouts(name, order, self._arena, policy, s.group_size, embargo, s.corrections)
@@ -145,10 +172,10 @@ class Job:
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
 
-    def _time_left(self, validations: int, like: str) -> float:
+    def _time_left(self, validations: int, like: str, reported: int = 2) -> float:
         """For training, once the evaluations to come are allowed for."""
         budget_s = 60 * self._settings.minutes
-        left = budget_s - self._elapsed() - self._judge.seconds_needed(validations, like)
+        left = budget_s - self._elapsed() - self._judge.seconds_needed(validations, reported, like)
         return max(left, _LEAST_TRAINING_SHARE * budget_s - seconds_of(self._run.steps(WARM)), 0)
 
     def _show(self, stage: Stage, steps: list[dict[str, Any]]) -> None:

@@ -17,6 +17,9 @@ from huerto.types import Policy, Split, Task
 
 BASE, GUESSER = "base", "random-edits"
 
+_FIRST_LOOK = 48  # a base model that solves none of this many tasks is not given the rest
+_GUESSING_COST = 0.3  # of a model's time: it runs as many tests, and samples nothing
+
 
 def spread(tasks: Sequence[Task], split: Split, limit: int) -> list[Task]:
     """Up to `limit` tasks of a split, from as many clusters as it has. The same for every seed."""
@@ -42,15 +45,19 @@ class Judge:
         if not path.exists():
             activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
             samples = 1 if name in (BASE, GUESSER) else self.samples
-            label = (
-                f"{split}/{self.seed}"  # checkpoints draw the same random numbers, which pairs them closely
-            )
+            # Checkpoints draw the same random numbers, which pairs them closely.
+            label = f"{split}/{self.seed}"
             policy_for = self.open_policy(name)
-            results, episodes = await evaluate(
-                policy_for, self.arena, tasks, samples, label, self.progress, activity
-            )
-            self.run.add_episodes(episodes, f"{name}/")
-            self.run.note(f"seconds a task, {name}", (time.monotonic() - started) / len(tasks))
+            results: list[Result] = []
+            for some in filter(None, [tasks[:_FIRST_LOOK], tasks[_FIRST_LOOK:]] if name == BASE else [tasks]):
+                rows, episodes = await evaluate(
+                    policy_for, self.arena, some, samples, label, self.progress, activity
+                )
+                self.run.add_episodes(episodes, f"{name}/")
+                results += rows
+                if not any(row.success for row in rows):
+                    break
+            self.run.note(f"seconds a task, {name}", (time.monotonic() - started) * samples / len(results))
             path.parent.mkdir(exist_ok=True)
             write_results(path, results)
             self.progress.say(f"{activity}: {success_rate(results).mean:.1%} solved")
@@ -62,14 +69,13 @@ class Judge:
         wins = _reward(new) > _reward(old) and success_rate(new).mean >= success_rate(base).mean
         return candidate if wins else incumbent
 
-    def seconds_needed(self, validations: int, like: str) -> float:
-        """For that many validations and the report, if checkpoints take as long as `like` did."""
+    def seconds_needed(self, validations: int, reported: int, like: str) -> float:
+        """To validate and to report that many checkpoints, if each takes as long as `like` did."""
         base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
-        counts = {split: len(tasks) for split, tasks in self.tasks.items()}
-        return (
-            trained * (validations * counts["validation"] + 2 * counts["held_out"])
-            + base * counts["held_out"]
-        )
+        validation, held_out = len(self.tasks["validation"]), len(self.tasks["held_out"])
+        base_solves = any(row.success for row in read_results(self.run.results(f"validation-{BASE}")))
+        base_s = base * (held_out if base_solves else min(held_out, _FIRST_LOOK))
+        return base_s + trained * (validations * validation + (reported + _GUESSING_COST) * held_out)
 
 
 def _reward(results: Sequence[Result]) -> float:

@@ -52,7 +52,8 @@ class Report(Outcome):
     promoted: str  # a checkpoint's name, or "base"
     warm_start_kept: bool
     warm_steps: int
-    steps: int
+    rl_steps: int
+    steps: int  # of both kinds
     seconds: float
     control: Estimate | None = None  # RL's minutes, spent on more warm start
     over_control: Estimate | None = None

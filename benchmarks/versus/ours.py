@@ -23,7 +23,7 @@ async def _measure(work: Workload) -> Figures:
     with work.arena() as arena:
         # TRL learns from every turn, and from no reference fix.
         source = Rollouts(
-            "rl", work.order, arena, policy, work.group_size, Embargo(frozenset()), corrections=0
+            "rl", work.order, arena, policy, work.group_size, Embargo(frozenset()), corrections=0, certain=0
         )
         for step in range(work.steps):
             started = time.perf_counter()

@@ -8,7 +8,7 @@ from pathlib import Path
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.training import train
-from huerto.api.wiring import load_tasks
+from huerto.api.wiring import find_tasks
 from huerto.progress import Progress
 from huerto.settings import DEFAULT_SUITE
 from huerto.store.run import Run
@@ -47,7 +47,9 @@ class Workload:
 
 def bundled_tasks() -> tuple[Task, ...]:
     with Suites() as suites:
-        return tuple(task for task in load_tasks(DEFAULT_SUITE, suites, Progress()) if task.split == "train")
+        return tuple(
+            task for task in find_tasks(DEFAULT_SUITE, suites, Progress())() if task.split == "train"
+        )
 
 
 def make_warm_start() -> None:

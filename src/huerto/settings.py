@@ -147,7 +147,7 @@ class TrainSettings(HarnessSettings):
     validation_tasks: int | None = Field(None, ge=1)
     """At most this many validation tasks choose the checkpoint. By default 4 a minute, and at least 64."""
     held_out_tasks: int | None = Field(None, ge=1)
-    """At most this many held-out tasks make the report. By default 24 a minute."""
+    """At most this many held-out tasks make the report. By default 20 a minute."""
     samples: int = Field(1, ge=1, le=1024)
     """Episodes for each validation and held-out task. The base model plays one."""
     control: bool = False

@@ -74,6 +74,17 @@ def test_an_endpoint_can_use_the_compact_syntax(repo):
     assert "tools" not in requests[0]
 
 
+def test_a_refusal_after_an_answer_keeps_the_agents_work(repo):
+    with (
+        endpoint(in_turn(completion(FIX), (413, {}))) as (policy, _),
+        pytest.raises(huerto.HuertoError) as failure,
+    ):
+        huerto.agent("Fix it.", repo=repo, policy=policy)
+    kept = Path(str(failure.value).split()[-1].rstrip("."))
+    assert "413" in str(failure.value) and "paid - cost" in kept.read_text()
+    kept.unlink()
+
+
 def test_a_refusal_is_bad_input_and_a_broken_server_is_unscored(repo, shop_tasks, tmp_path, monkeypatch):
     with endpoint(lambda request: (401, {})) as (policy, _), pytest.raises(huerto.InputError, match="401"):
         huerto.agent("Fix it.", repo=repo, policy=policy)

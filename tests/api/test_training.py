@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM
 
 import huerto
 from huerto.progress import Progress
+from huerto.sandbox import Base
 from huerto.store.run import Run
 from huerto.tasks import write_tasks
 
@@ -135,6 +136,9 @@ def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
     assert report.warm_steps > 0 and report.rl_steps > 0 and report.control is not None
     assert (tmp_path / "run/checkpoints/warm-start/adapter_config.json").exists()
     assert not list((tmp_path / "run").glob("*.snapshot.*"))
+    adapter = str(tmp_path / "run/checkpoints/warm-start")
+    with pytest.raises(huerto.InputError, match="adapter of rank 2"):
+        huerto.train(out=tmp_path / "further", **options | {"model": adapter})
 
 
 def test_a_model_that_solves_too_little_for_rl_warms_up_for_longer(options, tmp_path):
@@ -173,6 +177,14 @@ def test_the_agent_uses_a_run_on_a_real_folder(trained, shop_tasks, tmp_path):
         task.statement, repo=repo, policy=trained[0], temperature=0, dtype="float32", apply=True
     )
     assert work.applied and (repo / "shop.py").read_text() == whole
+
+
+def test_runs_and_tasks_files_inside_a_repository_are_out_of_the_agents_reach(trained, tmp_path):
+    repo = write_shop(tmp_path / "shop")
+    before = Base.snapshot(repo).digest
+    shutil.copytree(trained[0], repo / "runs/first")
+    shutil.copy(trained[0] / "tasks.jsonl", repo)
+    assert Base.snapshot(repo).digest == before
 
 
 def test_a_run_is_never_overwritten_shared_or_changed(trained, options, tmp_path):

@@ -101,6 +101,8 @@ def test_a_config_file_sets_any_flag_and_the_command_line_wins(huerto, tmp_path)
         ("train --resume", "no run"),
         ("eval --policy http://127.0.0.1:1/v1", "URL#MODEL"),
         ("eval --policy x --out shop/shop.py", "stays as it is"),
+        ("eval --policy x --out broken.jsonl", "stays as it is"),
+        ("tasks make shop --out broken.jsonl", "stays as it is"),
         ("agent fix --policy x --repo nowhere", "not a folder"),
         ("export shop --out model", "not a run folder"),
         ("compare a b", "a"),

@@ -77,8 +77,18 @@ def test_rollouts_at_one_node_are_independent_draws_from_its_masked_distribution
 def test_drafts_change_no_draw(monkeypatch):
     context, grammar = tokenizer().encode("a b a b a c a b"), 'start: (" a" | " b" | " c"){20}'
     drafted = sample(Engine(tiny_model()), [context] * 8, grammar)
-    monkeypatch.setattr("huerto.engine.request.Request.draft", lambda self: [])
+    monkeypatch.setattr("huerto.engine.request.Request.draft", lambda self, reach: [])
     assert [t.ids for t in sample(Engine(tiny_model()), [context] * 8, grammar)] == [t.ids for t in drafted]
+
+
+def test_a_turn_drawn_again_follows_the_trail_to_the_same_tokens(monkeypatch):
+    grammar, engine = 'start: (" a" | " b"){3}', Engine(tiny_model())
+    sample(engine, [SHARED] * 4, grammar, seed=100, temperature=2)
+    again, fresh = (sample(e, [SHARED] * 30, grammar, temperature=2) for e in (engine, Engine(tiny_model())))
+    assert [turn.ids for turn in again] == [turn.ids for turn in fresh]
+    assert len({turn.ids for turn in fresh}) > 2
+    monkeypatch.delattr("huerto.engine.sampler.Sampler.step")
+    assert sample(engine, [SHARED] * 30, grammar, temperature=2) == again
 
 
 def test_forced_tokens_need_no_forward_pass():

@@ -20,6 +20,12 @@ def test_new_functions_move_no_old_one():
     assert assign_splits(functions(100)).items() <= assign_splits(functions(200)).items()
 
 
+def test_renaming_the_folder_moves_no_function():
+    assert list(assign_splits(functions(100)).values()) == list(
+        assign_splits(functions(100, "clone")).values()
+    )
+
+
 def test_copies_share_a_split_across_repositories():
     splits = assign_splits(functions(50) + functions(50, "fork"))
     assert all(splits[f"shop/core.py::f{n}"] == splits[f"fork/core.py::f{n}"] for n in range(50))

@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import Any
 
 from huerto.agents.arena import Arena
-from huerto.api.wiring import check_writable, load_tasks, open_policy, open_suites
+from huerto.api.wiring import check_writable, find_tasks, open_policy, open_suites
 from huerto.errors import InputError
 from huerto.evals.evaluation import evaluate
-from huerto.evals.results import Result, best_of, by_kind, success_rate, write_results
+from huerto.evals.results import Result, best_of, by_kind, read_results, success_rate, write_results
 from huerto.progress import Progress
 from huerto.settings import EvalSettings
 from huerto.stats import Estimate
@@ -32,7 +32,7 @@ def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
     """Measure a policy on tasks. Takes the fields of `EvalSettings`."""
     settings = EvalSettings.of(options)
     if settings.out:
-        check_writable(settings.out)
+        check_writable(settings.out, read_results)
     results = asyncio.run(_play(settings, progress or Progress()))
     if settings.out:
         write_results(settings.out, results)
@@ -49,10 +49,11 @@ def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
 
 
 async def _play(settings: EvalSettings, progress: Progress) -> list[Result]:
-    progress.show("loading the policy", 0)
-    async with open_policy(settings) as (policy, harness):
-        with open_suites(settings) as suites:
-            tasks = _of_split(load_tasks(settings.tasks, suites, progress), settings.split)
+    with open_suites(settings) as suites:
+        get_tasks = find_tasks(settings.tasks, suites, progress)
+        progress.show("loading the policy", 0)
+        async with open_policy(settings) as (policy, harness):
+            tasks = _of_split(get_tasks(), settings.split)
             arena, label = Arena(harness, suites), f"eval/{settings.seed}"
             return (await evaluate(lambda task: policy, arena, tasks, settings.samples, label, progress))[0]
 

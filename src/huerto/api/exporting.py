@@ -25,8 +25,7 @@ def export(run: str | Path, *, out: str | Path) -> Exported:
         from huerto.model.loading import load_stock, merged
 
         # Merged in bf16, most of an adapter's small changes would be rounded away.
-        is_adapter = Path(weights.name, "adapter_config.json").is_file()
-        module, tokenizer = load_stock(weights.name, "float32" if is_adapter else "auto")
+        module, tokenizer = load_stock(weights.name, "float32" if weights.lora_rank else "auto")
         merged(module).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         shutil.copy(Path(run, HARNESS_FILE), folder)

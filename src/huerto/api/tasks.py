@@ -27,11 +27,11 @@ class Graded:
 def tasks_make(*repos: str | Path, progress: Progress | None = None, **options: Any) -> Made:
     """Write verified repair tasks for one or more repositories. Takes the fields of `MakeSettings`."""
     settings = MakeSettings.of(options)
-    check_writable(settings.out)
+    check_writable(settings.out, read_tasks)
     with open_suites(settings) as suites:
         tasks = tasks_from(
             [Path(r) for r in repos], suites, progress or Progress(), settings.count, settings.seed
-        )
+        )()
     write_tasks(settings.out, tasks)
     splits, kinds = Counter[str](task.split for task in tasks), Counter(task.kind for task in tasks)
     return Made(len(tasks), str(settings.out), dict(splits.most_common()), dict(kinds.most_common()))

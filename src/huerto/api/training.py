@@ -17,7 +17,7 @@ from huerto.api.wiring import (
     HARNESS,
     HARNESS_FILE,
     Weights,
-    load_tasks,
+    find_tasks,
     local_policy,
     open_suites,
     read_harness,
@@ -42,7 +42,9 @@ def train(*, progress: Progress | None = None, **options: Any) -> Report:
     started = time.monotonic()
     settings = _anchored(TrainSettings.of(options))
     path = settings.out or (_newest_run() if settings.resume else RUNS / f"{datetime.now():%Y%m%d-%H%M%S}")
-    if not settings.resume:
+    # A kill in the first moment leaves no run, and --resume then starts it.
+    is_new = not settings.resume or (not path.exists() and settings.model_fields_set > _OF_THIS_CALL)
+    if is_new:
         Run.create(path, settings.model_dump(mode="json", exclude=_OF_THIS_CALL))
     with Run.open(path, write=True) as run:
         _check_unchanged(settings, run)
@@ -53,7 +55,7 @@ def train(*, progress: Progress | None = None, **options: Any) -> Report:
                     TrainSettings.of(dict(run.settings)), run, progress or Progress(), started
                 )
             except InputError:
-                if not settings.resume and not (path / HARNESS_FILE).exists():
+                if is_new and not (path / HARNESS_FILE).exists():
                     shutil.rmtree(path)  # it holds only the settings that were refused
                 raise
             with whole(report) as scratch:
@@ -84,22 +86,22 @@ def _complete(settings: TrainSettings, run: Run, progress: Progress, started: fl
 
 def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progress) -> tuple[Harness, float]:
     """Stores the tasks and then the harness. Also returns the seconds spent on fetching the model."""
-    for repo in settings.repo:
-        if not repo.is_dir():
-            raise InputError(
-                f"--repo {repo} is not a folder. Name the root of a Python repository with tests."
-            )
+    if settings.repo:
+        get_tasks = tasks_from(settings.repo, suites, progress, settings.in_proportion(90, least=300))
+    else:
+        get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, suites, progress)
     progress.show("loading the model", 0)
     weights, before = Weights.find(settings.model), time.monotonic()
+    if weights.lora_rank not in (0, settings.lora_rank):
+        raise InputError(
+            f"--model {settings.model} is an adapter of rank {weights.lora_rank}, and --lora-rank is "
+            f"{settings.lora_rank}. Give that rank, or `huerto export` it and train the exported model."
+        )
     harness = local_policy(weights, settings)[1]
     download_s = time.monotonic() - before
     if harness.temperature == 0:
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
-    if settings.repo:
-        tasks = tasks_from(settings.repo, suites, progress, settings.in_proportion(80, least=300))
-    else:
-        tasks = load_tasks(settings.tasks or DEFAULT_SUITE, suites, progress)
-    _check_splits(tasks)
+    _check_splits(tasks := get_tasks())
     write_tasks(run.path / "tasks.jsonl", tasks)
     run.note("repositories", {repo: suites(repo).base.digest for repo in {task.spec.repo for task in tasks}})
     run.note("base", weights.name)

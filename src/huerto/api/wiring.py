@@ -1,7 +1,8 @@
 """Turns the names that users give into tasks, harnesses and policies."""
 
+import json
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -28,24 +29,31 @@ def open_suites(settings: Settings) -> Suites:
     return Suites(settings.python, open_sandbox(settings.sandbox))
 
 
-def check_writable(path: Path) -> None:
-    """So that long work does not end with nowhere to go."""
+def check_writable(path: Path, read: Callable[[Path], object]) -> None:
+    """So that long work does not end with nowhere to go. Only a file that `read` takes is replaced."""
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(
             f"--out {path} cannot be written as a file. Name a file in a folder that you can write."
         )
-    if path.exists() and (
-        path.suffix not in (".jsonl", ".json", "") or any(map(Run.is_at, path.resolve().parents))
-    ):
+    if path.is_file() and any(map(Run.is_at, path.resolve().parents)):
+        raise InputError(f"--out {path} is a part of a run, and stays as it is. Name another file.")
+    try:
+        if path.is_file() and path.stat().st_size:
+            read(path)
+    except InputError:
         raise InputError(
-            f"--out {path} is a source file or a part of a run, and stays as it is. Name another file."
-        )
+            f"--out {path} holds something else, and stays as it is. Name another file."
+        ) from None
 
 
 def tasks_from(
     repos: Sequence[Path], suites: Suites, progress: Progress, count: int | None = None, seed: int = 0
-) -> list[Task]:
+) -> Callable[[], list[Task]]:
+    """Checks the repositories now, by running their tests, and gives the way to make their tasks."""
+    for repo in repos:
+        if not repo.is_dir():
+            raise InputError(f"{repo} is not a folder. Name the root of a Python repository with tests.")
     progress.show("running the tests", 0)
     opened = [suites(str(repo)) for repo in dict.fromkeys(repo.resolve() for repo in repos)]
     for suite in opened:
@@ -53,7 +61,7 @@ def tasks_from(
             progress.say(
                 f"{suite.base.origin.name}: left out {left_out} tests that fail already, flake or are slow"
             )
-    return make_tasks(
+    return lambda: make_tasks(
         opened,
         count=count,
         seed=seed,
@@ -61,8 +69,8 @@ def tasks_from(
     )
 
 
-def load_tasks(name: str, suites: Suites, progress: Progress) -> list[Task]:
-    """A bundled suite's, or a file's. Every task of a file is shown to fit its repository."""
+def find_tasks(name: str, suites: Suites, progress: Progress) -> Callable[[], list[Task]]:
+    """Checks a bundled suite's name or a file now, and gives the way to its tasks, which may take long."""
     bundled = {folder.name: folder for folder in BUNDLED.iterdir()}
     if name in bundled:
         return tasks_from([bundled[name]], suites, progress)
@@ -71,7 +79,7 @@ def load_tasks(name: str, suites: Suites, progress: Progress) -> list[Task]:
     tasks = read_tasks(Path(name))
     for task in tasks:
         broken_workspace(suites(task.spec.repo), task)
-    return tasks
+    return lambda: tasks
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,12 @@ class Weights:
         elif path.exists():
             name = str(path.resolve())
         return cls(name, read_harness(path))
+
+    @property
+    def lora_rank(self) -> int:
+        """0, unless the weights are an adapter."""
+        path = Path(self.name, "adapter_config.json")
+        return int(json.loads(path.read_bytes())["r"]) if path.is_file() else 0
 
 
 def read_harness(folder: Path) -> Harness | None:

@@ -32,10 +32,14 @@ def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
 
 def report(r: Report) -> Iterator[str]:
     yield f"Solved, of {r.held_out_tasks} held-out tasks from {r.held_out_functions} functions [95% interval]"
-    yield _row("base model", r.base)
+    yield _row("base model" + f" (first {r.base_tasks})" * (r.base_tasks < r.held_out_tasks), r.base)
     yield _row("warm start" if r.warm_start_kept else "warm start (not kept)", r.warm_start)
     yield _row("trained", r.trained)
-    yield _row("gain from RL", r.gain, "+")
+    yield (
+        _row("gain from the RL stage", r.gain, "+")
+        if r.rl_steps
+        else "  RL was not run, so there is no gain or control."
+    )
     yield _row("random edits", r.random_edits)
     yield _row("trained over random edits", r.over_random_edits, "+")
     if r.control and r.over_control:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from huerto.engine.request import Request
+from huerto.engine.request import Request, Trail
 from huerto.engine.sampler import Sampler
 from huerto.errors import ContextFull
 from huerto.model.network import Model
 from huerto.types import Sampling, Turn
+
+_TRAILS_KEPT = 512
 
 
 class Engine:
@@ -26,6 +28,7 @@ class Engine:
         self._waiting: dict[Request, asyncio.Future[None]] = {}
         self._arrivals: list[Request] = []
         self._queue: list[Request] = []
+        self._trails: dict[object, Trail] = {}
         self._seats = 0
         self._scheduled = False
 
@@ -50,8 +53,13 @@ class Engine:
         if len(context) >= limit:
             raise ContextFull(f"The conversation has {len(context)} tokens, and the context holds {limit}.")
         sampling = replace(sampling, max_tokens=min(sampling.max_tokens, limit - len(context)))
-        mask = self.model.masks.start(grammar) if grammar else None
-        request = Request(context, sampling, grammar, mask, self.model.end_ids, phrases)
+        key = (tuple(context), grammar, sampling.temperature, sampling.top_p, self.model.version)
+        trail = self._trails[key] = self._trails.pop(key, {})
+        if len(self._trails) > _TRAILS_KEPT:
+            del self._trails[next(iter(self._trails))]
+        request = Request(
+            context, sampling, grammar, self.model.masks.start, self.model.end_ids, phrases, trail
+        )
         request.fast_forward(self.model.version)
         if not request.done:
             self._waiting[request] = asyncio.get_running_loop().create_future()

@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from huerto.engine.prefixes import PrefixTree
-from huerto.engine.request import Request
+from huerto.engine.request import Draw, Request
 from huerto.model.attention import KVPool
 from huerto.model.distribution import log_probabilities
 from huerto.model.layout import Branch, lay_out
 from huerto.model.network import Model
 
 _STEP_TOKENS = {"cpu": 768, "cuda": 8192}
+# A step costs much the same for a few tokens as for one, so a small batch guesses further ahead.
+_FEW_REQUESTS = 12
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,16 @@ class _Node:
         likely = self._logprobs[self._tokens].astype(np.float64)
         chances = np.exp(likely)
         self._cumulative = chances.cumsum()
-        self.entropy = float(-(chances * likely).sum())
+        self._entropy = float(-(chances * likely).sum())
 
-    def draw(self, request: Request) -> tuple[int, float]:
+    def draw(self, request: Request) -> Draw:
         if request.sampling.temperature == 0:
-            token = int(self._logprobs.argmax())
+            token, low, high = int(self._logprobs.argmax()), 0.0, 1.0
         else:
-            token = int(
-                self._tokens[self._cumulative.searchsorted(request.random.random() * self._cumulative[-1])]
-            )
-        return token, float(self._logprobs[token])
+            ends, total = self._cumulative, self._cumulative[-1]
+            at = ends[:-1].searchsorted(request.number * total, side="right")
+            token, low, high = int(self._tokens[at]), ends[at - 1] / total if at else 0.0, ends[at] / total
+        return Draw(token, low, high, float(self._logprobs[token]), self._entropy)
 
 
 class Sampler:
@@ -79,7 +81,7 @@ class Sampler:
         budget = _STEP_TOKENS[self._model.device.type]
         branches, ready = [], []
         for request in requests:
-            draft = request.draft()
+            draft = request.draft(1 + min(_FEW_REQUESTS // len(requests), 2))
             wanted = request.tokens + draft
             path = self._tree.match(wanted)
             new = wanted[len(path) : len(path) + budget]
@@ -105,6 +107,6 @@ class Sampler:
                 key = (slot, request.start, request.grammar, sampling.temperature, sampling.top_p)
                 if key not in nodes:
                     nodes[key] = _Node(logits[rows[slot]], request)
-                request.accept(*nodes[key].draw(request), nodes[key].entropy, self.version)
+                request.accept(nodes[key].draw(request), self.version)
                 request.fast_forward(self.version)
                 taken = len(request.tokens) - start

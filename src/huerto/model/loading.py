@@ -26,7 +26,7 @@ class Tuning:
 def load_model(name: str, dtype: str | None = None, tuning: Tuning | None = None) -> Model:
     module, tokenizer = load_stock(name, dtype)
     if tuning and not tuning.lora_rank:
-        module = merged(module).requires_grad_(True)
+        module.requires_grad_(True)
         for table in (module.get_input_embeddings(), module.get_output_embeddings()):
             table.requires_grad_(tuning.embeddings)
     elif tuning and not hasattr(module, "peft_config"):

@@ -24,6 +24,7 @@ class EndpointPolicy:
         self._url = url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._client = client
         self._syntax = syntax
+        self._has_answered = False
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
@@ -52,25 +53,28 @@ class EndpointPolicy:
         return nullcontext()
 
     async def _post(self, body: dict[str, Any]) -> httpx.Response:
-        """Waits out a busy server. A refusal that would meet every request is the user's to mend."""
+        """Waits out a busy server. A refusal is the user's to mend, unless it has answered before."""
         for wait_s in (0, *_WAITS_S):
             await asyncio.sleep(wait_s)
             try:
                 response = await self._client.post(
                     self._url, json=body, headers=self._headers, timeout=_TIMEOUT
                 )
-            except (httpx.ConnectError, httpx.InvalidURL) as error:
-                raise InputError(
-                    f"Cannot reach {self._url}: {error}. Check the URL and the server."
-                ) from None
-            except httpx.HTTPError as error:
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                if isinstance(error, httpx.ConnectError | httpx.InvalidURL) and not self._has_answered:
+                    raise InputError(
+                        f"Cannot reach {self._url}: {error}. Check the URL and the server."
+                    ) from None
                 problem = f"{self._url} failed: {error!r}"
                 continue
             if response.is_success:
+                self._has_answered = True
                 return response
             problem = f"{self._url} answered {response.status_code}: {response.text[:300]}"
             if response.status_code == 400 and "context" in response.text.lower():
                 raise ContextFull(problem)
             if response.status_code < 500 and response.status_code not in (408, 429):
+                if self._has_answered:
+                    break
                 raise InputError(f"{problem}\nCheck the URL, the model's name and --api-key-env.")
         raise HuertoError(problem)

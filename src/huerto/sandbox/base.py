@@ -64,9 +64,14 @@ def _read(origin: Path) -> dict[str, Entry]:
             )
         if stat.S_ISLNK(status.st_mode):
             entries[name] = Entry(os.readlink(os.fsencode(path)), LINK)  # noqa: PTH115 (Path tidies it)
-        elif stat.S_ISREG(status.st_mode):
-            entries[name] = Entry(path.read_bytes(), file_mode(status.st_mode))
+        elif stat.S_ISREG(status.st_mode) and not _holds_tasks(data := path.read_bytes()):
+            entries[name] = Entry(data, file_mode(status.st_mode))
     return entries
+
+
+def _holds_tasks(data: bytes) -> bool:
+    """A file that `tasks make` wrote has every bug's patch, so no agent may find it."""
+    return data.startswith(b'{"instance_id"') and b'"lineage"' in data.partition(b"\n")[0]
 
 
 def _files(origin: Path, folder: Path, listed: frozenset[Path]) -> Iterator[Path]:
@@ -82,6 +87,8 @@ def _files(origin: Path, folder: Path, listed: frozenset[Path]) -> Iterator[Path
 
 def _is_generated(origin: Path, folder: Path) -> bool:
     if any((folder / marker).exists() for marker in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")):
+        return True
+    if (folder / "run.json").exists() and (folder / "run.db").exists():  # one of huerto's own runs
         return True
     is_package = (folder / "__init__.py").exists()
     return folder.parent == origin and folder.name in ("build", "dist") and not is_package

@@ -28,7 +28,7 @@ def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]
     functions = sorted(functions)
     leaders = _leaders((cluster, code) for _, cluster, code in functions)
     splits = {
-        leader: next(split for split, (_, high) in SHARES.items() if draw(leader) < high)
+        leader: next(split for split, (_, high) in SHARES.items() if _place(leader) < high)
         for leader in leaders.values()
     }
     owned: dict[str, set[str]] = defaultdict(set)
@@ -38,6 +38,11 @@ def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]
     for clusters in owned.values():
         _fill_empty_splits(sorted(clusters), splits)
     return {cluster: splits[leader] for cluster, leader in leaders.items()}
+
+
+def _place(cluster: str) -> float:
+    """Without the folder's name, or a clone under another would hold out what was trained on."""
+    return draw(cluster.partition("/")[2])
 
 
 def _leaders(functions: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -61,5 +66,5 @@ def _fill_empty_splits(clusters: list[str], splits: dict[str, Split]) -> None:
         members = {name: [c for c in clusters if splits[c] == name] for name in SHARES}
         largest = max(members.values(), key=len)
         if not members[split] and len(largest) > 1:
-            _, nearest = min((abs(draw(cluster) - sum(share) / 2), cluster) for cluster in largest)
+            _, nearest = min((abs(_place(cluster) - sum(share) / 2), cluster) for cluster in largest)
             splits[nearest] = split

@@ -30,10 +30,11 @@ class Embargo:
         return cls(frozenset(closed - open - {""}))
 
     def turns(self, episode: Episode) -> set[int]:
-        """The turns that would edit such a line."""
+        """The turns that quote such a line."""
         return {
             number
             for number, turn in enumerate(episode.turns)
             for call in turn.calls
-            if any(line.strip() in self.lines for line in str(call.arguments.get("old", "")).split("\n"))
+            for text in call.arguments.values()
+            if any(line.strip() in self.lines for line in str(text).split("\n"))
         }

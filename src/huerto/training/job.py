@@ -58,12 +58,13 @@ class Job:
                     tasks, "validation", settings.validation_tasks or settings.in_proportion(4, 64)
                 ),
                 "held_out": spread(
-                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(24, 24)
+                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(20, 20)
                 ),
             },
             settings.samples,
             settings.seed,
             progress,
+            self._started,
             self._policy_for,
         )
 
@@ -73,6 +74,7 @@ class Job:
         share = _WARM_SHARE if s.warm_share is None else s.warm_share
         warmed = await self._train(WARM, BASE, s.warm_steps, lambda: share * self._time_left(2, BASE))
         warm = await judge.better(warmed, BASE)
+        self._promote(warm)
         if await self._is_too_weak_for_rl(warm):
             self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
             longer = await self._train(LONGER, warmed, None, lambda: self._time_left(1, warmed, reported=1))
@@ -80,7 +82,6 @@ class Job:
         else:
             if warm != warmed:
                 self._progress.say("The warm start is no better than the base model, and is not kept.")
-            self._promote(warm)
             trained = await self._train(
                 RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(1, warmed)
             )
@@ -88,7 +89,8 @@ class Job:
         self._promote(best)
 
         # Only now are the held-out tasks opened.
-        outcome = Outcome.of(*[await judge.results(name, "held_out") for name in (BASE, warm, best, GUESSER)])
+        names = (BASE, warm, best, GUESSER)
+        outcome = Outcome.of(*[await judge.results(name, "held_out", whole=warm == BASE) for name in names])
         seconds = self._elapsed()
         versus = None
         warm_steps, rl_steps = len(self._warm_steps()), len(self._run.steps(RL))
@@ -166,7 +168,7 @@ class Job:
         return lambda task: policy
 
     def _promote(self, name: str) -> None:
-        if self._run.latest("promoted") != RL:  # a resumed run passes the earlier choice again
+        if self._run.latest("promoted") not in (RL, LONGER):  # a resumed run passes the earlier choice again
             self._run.note("promoted", name)
 
     def _elapsed(self) -> float:

@@ -38,9 +38,11 @@ class Judge:
     samples: int
     seed: int
     progress: Progress
+    started: float  # on the monotonic clock, had the run never stopped
     open_policy: Callable[[str], Callable[[Task], Policy]]  # by a checkpoint's name
 
-    async def results(self, name: str, split: Split) -> list[Result]:
+    async def results(self, name: str, split: Split, *, whole: bool = False) -> list[Result]:
+        """The base model may be given only the first tasks, unless `whole` says otherwise."""
         path, tasks = self.run.results(f"{split}-{name}"), self.tasks[split]
         if not path.exists():
             activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
@@ -49,7 +51,8 @@ class Judge:
             label = f"{split}/{self.seed}"
             policy_for = self.open_policy(name)
             results: list[Result] = []
-            for some in filter(None, [tasks[:_FIRST_LOOK], tasks[_FIRST_LOOK:]] if name == BASE else [tasks]):
+            first = _FIRST_LOOK if name == BASE and not whole else len(tasks)
+            for some in filter(None, [tasks[:first], tasks[first:]]):
                 rows, episodes = await evaluate(
                     policy_for, self.arena, some, samples, label, self.progress, activity
                 )
@@ -58,16 +61,19 @@ class Judge:
                 if not any(row.success for row in rows):
                     break
             self.run.note(f"seconds a task, {name}", (time.monotonic() - started) * samples / len(results))
+            self.run.note("elapsed_s", time.monotonic() - self.started)
             path.parent.mkdir(exist_ok=True)
             write_results(path, results)
             self.progress.say(f"{activity}: {success_rate(results).mean:.1%} solved")
         return read_results(path)
 
     async def better(self, candidate: str, incumbent: str) -> str:
-        """The candidate, if it earns more on validation and solves no less than the base model."""
-        new, old, base = [await self.results(name, "validation") for name in (candidate, incumbent, BASE)]
-        wins = _reward(new) > _reward(old) and success_rate(new).mean >= success_rate(base).mean
-        return candidate if wins else incumbent
+        """The candidate, if it solves more of the validation tasks that both scored, or as many sooner."""
+        new, old = [await self.results(name, "validation") for name in (candidate, incumbent)]
+        shared = _scored(new) & _scored(old)
+        if not any(row.success for row in old):  # it may have been given only the first tasks
+            return candidate if any(row.success for row in new) else incumbent
+        return candidate if _merit(new, shared) > _merit(old, shared) else incumbent
 
     def seconds_needed(self, validations: int, reported: int, like: str) -> float:
         """To validate and to report that many checkpoints, if each takes as long as `like` did."""
@@ -78,5 +84,12 @@ class Judge:
         return base_s + trained * (validations * validation + (reported + _GUESSING_COST) * held_out)
 
 
-def _reward(results: Sequence[Result]) -> float:
-    return fmean(result.reward for result in results if result.reward is not None)
+def _scored(results: Sequence[Result]) -> set[str]:
+    return {result.task for result in results if result.success is not None}
+
+
+def _merit(results: Sequence[Result], tasks: set[str]) -> tuple[float, float]:
+    rows = [row for row in results if row.task in tasks and row.success is not None]
+    return (
+        (fmean(bool(row.success) for row in rows), fmean(row.reward or 0 for row in rows)) if rows else (0, 0)
+    )

@@ -14,6 +14,7 @@ class Outcome:
 
     held_out_tasks: int
     held_out_functions: int
+    base_tasks: int
     base: Estimate
     warm_start: Estimate
     trained: Estimate
@@ -34,6 +35,7 @@ class Outcome:
         return cls(
             held_out_tasks=len({result.task for result in trained}),
             held_out_functions=len({result.cluster or result.task for result in trained}),
+            base_tasks=len({result.task for result in base}),
             base=success_rate(base),
             warm_start=success_rate(warm),
             trained=success_rate(trained),

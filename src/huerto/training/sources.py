@@ -19,8 +19,6 @@ from huerto.types import Episode, Example, Task
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
 _RETRY_SHARE = 0.35
 _FINISH_SHARE = 0.25
-# A turn this likely has next to no gradient, and is not worth its tokens. Most are a closing `finish()`.
-_CERTAIN = -0.003
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,8 @@ class Rollouts:
     group_size: int
     embargo: Embargo
     corrections: float  # the weight of the reference fix, where a try was wrong
+    # A turn whose log-probability is above this has next to no gradient. Most are a closing `finish()`.
+    certain: float = -0.003
 
     async def __call__(self, step: int) -> Batch:
         drawn = self.order.at(step)
@@ -84,7 +84,7 @@ class Rollouts:
         examples: list[Example] = []
         for episode in (episode for episode in group if episode.id in gains):
             closed = self.embargo.turns(episode)
-            sure = {n for n, turn in enumerate(episode.turns) if sum(turn.logprobs) > _CERTAIN}
+            sure = {n for n, turn in enumerate(episode.turns) if sum(turn.logprobs) > self.certain}
             kept = [0.0 if n in closed | sure else gain for n, gain in enumerate(gains[episode.id])]
             examples += reinforce(episode, kept, weight)
             if right := correct(episode, fixes, self.policy.chat):

@@ -72,8 +72,10 @@ class HarnessSettings(Settings):
     """The share of probability that tokens are drawn from."""
     max_turns: int | None = Field(None, ge=1, le=1000)
     """Turns in an episode."""
-    max_redraws: int | None = Field(None, ge=0, le=100)
+    max_redraws: int | None = Field(None, ge=0, le=1000)
     """How often a turn is drawn again if its edit changes nothing or was tried before."""
+    rewind: bool | None = None
+    """Take an edit that is undone at once out of the agent's context."""
     max_turn_tokens: int | None = Field(None, ge=1)
     """Tokens in a turn."""
     max_output_chars: int | None = Field(None, ge=100)

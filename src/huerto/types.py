@@ -87,7 +87,7 @@ class Offer:
 
     tools: tuple[ToolSpec, ...]
     shown: tuple[Excerpt, ...] = ()
-    shown_before_edit: tuple[Excerpt, ...] | None = None  # what `undo` brings back; None if it cannot
+    can_undo: bool = False
 
 
 @dataclass(frozen=True)

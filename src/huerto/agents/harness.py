@@ -25,12 +25,14 @@ class Harness:
     mask: bool = True
     temperature: float = 0.8
     top_p: float = 1.0
-    max_turns: int = 7
+    max_turns: int = 12
     max_turn_tokens: int = 96
     # In a row, each with no call, a refused one, or an earlier turn's calls and results.
     max_stuck_turns: int = 2
     # How often a turn is drawn again, unseen, because its edit changes nothing or was tried before.
-    max_redraws: int = 8
+    max_redraws: int = 64
+    # An edit that is undone at once leaves the context. A small model copies its failed tries if it sees them.
+    rewind: bool = True
     max_output_chars: int = 1200
     reminder: str = "error: no tool was called; call one, or finish"
 
@@ -47,6 +49,7 @@ class Harness:
             max_turns=30,
             max_stuck_turns=5,
             max_redraws=0,
+            rewind=False,
             max_turn_tokens=2048,
             max_output_chars=8000,
         )

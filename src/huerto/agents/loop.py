@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from huerto.agents.harness import Harness
 from huerto.errors import ContextFull, HuertoError, InputError
+from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Message, Policy, Score, Turn
 
 
@@ -21,16 +22,18 @@ async def run_episode(
 ) -> Episode:
     """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored."""
     messages: list[Message] = []
+    context: list[Message] = []  # those that the policy still sees
     seeds = random.Random(id)
 
     def say(message: Message) -> None:
         messages.append(message)
+        context.append(message)
         if watch:
             watch(message)
 
     async def next_turn() -> Turn:
         for _ in range(1 + harness.max_redraws * (harness.temperature > 0)):
-            turn = await policy.act(messages, env.offer(), harness.sampling(seeds.getrandbits(63)))
+            turn = await policy.act(context, env.offer(), harness.sampling(seeds.getrandbits(63)))
             if not _is_futile(turn, messages):
                 break
         return turn
@@ -54,6 +57,10 @@ async def run_episode(
                 say(result)
             if step.done:
                 return "finished"
+            if [call.name for call in calls] == ["undo"] and not step.results[0].refused:
+                if harness.rewind:
+                    del context[_start_of_undone(context) :]
+                continue
             stuck = not calls or step.results in earlier or any(result.refused for result in step.results)
             earlier.append(step.results)
             stuck_turns = stuck_turns + 1 if stuck else 0
@@ -73,6 +80,13 @@ async def run_episode(
         finally:
             await env.close()
     return Episode(id, group, harness.fingerprint, tuple(messages), task, score=score, ended=ended)
+
+
+def _start_of_undone(context: Sequence[Message]) -> int:
+    """Where the turn before the last begins, if the last took back all that it did. Otherwise the end."""
+    start = [index for index, message in enumerate(context) if message.turn][-2]
+    ran = [m.calls[0].name for m in context[start:] if m.role == "tool" and not m.refused]
+    return start if [name for name in ran if TOOLS[name].writes] == ["edit", "undo"] else len(context)
 
 
 def _is_futile(turn: Turn, messages: Sequence[Message]) -> bool:

@@ -15,26 +15,23 @@ _STRING = r"""STRING: /"([^"\\\x00-\x1F\x7F]|\\["'\\nrt])*"/ | /'([^'\\\x00-\x1F
 @lru_cache(maxsize=256)
 def turn_grammar(offer: Offer) -> str:
     """One call a line. An edit's old text is whole lines that were shown, or empty to create a file."""
-    more = f'("\\n" {{}}){{{{0,{MAX_CALLS - 1}}}}}'
-    rules = [_STRING, *_calls("now", offer.tools, offer.shown)]
-    start = "now " + more.format("now")
-    if offer.shown_before_edit is not None and any(tool.name == "undo" for tool in offer.tools):
-        rules += _calls("undone", offer.tools, offer.shown_before_edit)
-        start += ' | "undo(" ")" ' + more.format("undone")
-    return "\n".join([f"start: {start}", *rules])
+    start = f'call ("\\n" call){{0,{MAX_CALLS - 1}}}'
+    if offer.can_undo and any(tool.name == "undo" for tool in offer.tools):
+        start += ' | "undo(" ")"'
+    return "\n".join([f"start: {start}", _STRING, *_calls(offer.tools, offer.shown)])
 
 
-def _calls(rule: str, tools: Sequence[ToolSpec], shown: Sequence[Excerpt]) -> Iterator[str]:
-    """Rules for any one call. `undo` is not among them: it changes what can be edited, so it comes first."""
+def _calls(tools: Sequence[ToolSpec], shown: Sequence[Excerpt]) -> Iterator[str]:
+    """Rules for any one call. `undo` changes what can be edited, so it is a turn of its own."""
     calls = [_call(tool) for tool in tools if tool.name not in ("edit", "undo")]
     if any(tool.name == "edit" for tool in tools):
         targets = [f"STRING {_text(', ' + literal(''))}"]
         for number, path in enumerate(dict.fromkeys(excerpt.path for excerpt in shown)):
-            old = f"{rule.upper()}_{number}"
+            old = f"OLD_{number}"
             yield f"{old}: " + " | ".join(_quoted_runs(e.text) for e in shown if e.path == path)
             targets.append(f"{_text(literal(path) + ', ')} {old}")
         calls.append(f'"edit(" ({" | ".join(targets)}) ", " STRING ")"')
-    yield f"{rule}: " + " | ".join(calls)
+    yield "call: " + " | ".join(calls)
 
 
 def _text(text: str) -> str:

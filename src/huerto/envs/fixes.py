@@ -65,6 +65,4 @@ def random_fixes(desk: Desk, path: str, function: Symbol) -> list[Fix]:
 
 
 def is_shown(fix: Fix, offer: Offer) -> bool:
-    """Whether its old text was shown, once the last try is undone."""
-    shown = offer.shown if offer.shown_before_edit is None else offer.shown_before_edit
-    return any(excerpt.path == fix.path and f"{fix.old}\n" in f"{excerpt.text}\n" for excerpt in shown)
+    return any(shown.path == fix.path and f"{fix.old}\n" in f"{shown.text}\n" for shown in offer.shown)

@@ -51,8 +51,7 @@ class RepositoryEnv:
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
-        before = self.desk.before_edit
-        return Offer(self._tools, self.desk.excerpts(), before.excerpts() if before else None)
+        return Offer(self._tools, self.desk.excerpts(), can_undo=self.desk.before_edit is not None)
 
     def fork(self) -> RepositoryEnv:
         return copy(self)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from huerto.agents.arena import Arena
 from huerto.envs.fixes import FINISH, TEST, UNDO, is_shown, random_fixes
 from huerto.policies.scripted import ScriptedPolicy
+from huerto.tools.desk import Desk
 from huerto.tools.symbols import function_at
 from huerto.tools.testing import LIKELIEST, PASSED
 from huerto.types import Call, Message, Offer, Task
@@ -17,22 +18,26 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
     One of them undoes the bug, and none is tried twice, so this is a strong baseline on a short function.
     """
     desk = arena.env(task).desk
-    guesses: list[Call] = []
+    guesses: list[Call] | None = None
 
     def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
-        tries = sum(message.role == "assistant" for message in messages) - 1
-        if tries < 0:
+        nonlocal guesses
+        if messages[-1].role == "user":
             return [TEST]
-        if tries == 0 and offer.shown:
-            path = offer.shown[0].path
-            if function := function_at(desk.text(path), offer.shown[0].line - 1):
-                fixes = [fix for fix in random_fixes(desk, path, function) if is_shown(fix, offer)]
-                random.Random(f"{seed}/{task.id}").shuffle(fixes)
-                quoted = messages[-1].text.partition(LIKELIEST)[2].split("\n")
-                fixes.sort(key=lambda fix: fix.old not in quoted)
-                guesses.extend(fix.call for fix in fixes)
-        if messages[-1].text == PASSED or tries >= len(guesses):
+        if guesses is None:
+            guesses = _guesses(desk, offer, messages[-1].text, random.Random(f"{seed}/{task.id}"))
+        if messages[-1].text == PASSED or not guesses:
             return [FINISH]
-        return [*[UNDO] * (tries > 0), guesses[tries], TEST]
+        return [UNDO] if offer.can_undo else [guesses.pop(0), TEST]
 
     return ScriptedPolicy(script)
+
+
+def _guesses(desk: Desk, offer: Offer, report: str, dice: random.Random) -> list[Call]:
+    first = next(iter(offer.shown), None)
+    if first is None or (function := function_at(desk.text(first.path), first.line - 1)) is None:
+        return []
+    fixes = [fix for fix in random_fixes(desk, first.path, function) if is_shown(fix, offer)]
+    dice.shuffle(fixes)
+    quoted = report.partition(LIKELIEST)[2].split("\n")
+    return [fix.call for fix in sorted(fixes, key=lambda fix: fix.old not in quoted)]

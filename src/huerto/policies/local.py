@@ -17,7 +17,8 @@ from huerto.types import Call, Message, Offer, Sampling, Syntax, Turn
 _EDIT = Call("edit", {"path": "a.py", "old": "a", "new": "f(a)"}, id="call00001")
 _USUAL_TURNS = (
     [Call("finish", id="call00000")],
-    [Call("undo", id="call00000"), _EDIT, Call("test", id="call00002")],
+    [Call("undo", id="call00000")],
+    [_EDIT, Call("test", id="call00002")],
 )
 
 

@@ -29,39 +29,39 @@ async def demonstrate(
     if not fixes:
         return None
     dice = random.Random(f"{label}/{task.id}")
-    wrong_turns: set[int] = set()
-    tried = {fixes[0]}
+    wrong_calls: list[Call] = []
 
     def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
-        turns = [message.calls for message in messages if message.role == "assistant"]
-        if not turns:
+        last = next((message.calls for message in reversed(messages) if message.turn), None)
+        if last is None:
             return [TEST]
-        if messages[-1].text == PASSED or fixes[0].call.arguments in [c.arguments for c in turns[-1]]:
+        if messages[-1].text == PASSED or _makes(last, fixes[0].call):
             return [FINISH]
-        if not wrong_turns and (unseen := [fix for fix in fixes if not is_shown(fix, offer)]):
+        if offer.can_undo:
+            return [UNDO]
+        if unseen := [fix for fix in fixes if not is_shown(fix, offer)]:
             named = [(fix.path, fix.function.name) for fix in unseen if fix.function]
             leads = [(path, name) for path, name in named if f"Or {name} in {path}" in messages[-1].text]
             return [Call("read", {"path": path, "part": name}) for path, name in dict.fromkeys(leads)] or [
                 FINISH
             ]
-        back = [UNDO] if wrong_turns else []
-        if len(wrong_turns) < wrong_tries and (function := fixes[0].function):
-            changes = random_fixes(desk, fixes[0].path, function)
-            if options := [f for f in changes if f not in tried and is_shown(f, offer)]:
-                tried.add(wrong := dice.choice(options))
-                wrong_turns.add(len(turns))
-                return [*back, wrong.call, TEST]
-        return [*back, *(fix.call for fix in fixes), TEST]
+        if len(wrong_calls) < wrong_tries and (function := fixes[0].function):
+            changes = (f for f in random_fixes(desk, fixes[0].path, function) if is_shown(f, offer))
+            if options := [f.call for f in changes if f.call not in (fixes[0].call, *wrong_calls)]:
+                wrong_calls.append(dice.choice(options))
+                return [wrong_calls[-1], TEST]
+        return [*(fix.call for fix in fixes), TEST]
 
     [episode] = await arena.play(ScriptedPolicy(script, chat), task, 1, label)
+    wrong = {n for n, turn in enumerate(episode.turns) for call in wrong_calls if _makes(turn.calls, call)}
     clean = not any(message.refused for message in episode.messages)
-    if not (episode.success and clean) or len(episode.turns) - 2 in wrong_turns:
+    if not (episode.success and clean) or len(episode.turns) - 2 in wrong:
         return None
-    return Demonstration(episode, frozenset(wrong_turns))
+    return Demonstration(episode, frozenset(wrong))
 
 
 def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
-    """For each try that failed, the turn that would have solved the task, if its fault had been shown."""
+    """For each try that failed, the turn that should have been taken there, if its fault had been shown."""
     starts = [index for index, message in enumerate(episode.messages) if message.turn]
     specs = [tool.spec for tool in TOOLS.values()]
     turns = []
@@ -69,7 +69,17 @@ def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
         seen = [message for message in episode.messages[: starts[each.turn]] if message.role == "tool"]
         if (each.stayed and episode.success) or any(message.calls[0].name == "terminal" for message in seen):
             continue
-        if each.edits_before <= 1 and all(any(fix.old in message.text for message in seen) for fix in fixes):
-            calls = [*[UNDO] * each.edits_before, *(fix.call for fix in fixes), TEST]
-            turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
-    return turns
+        if seen and seen[-1].text == PASSED:
+            calls = [FINISH]
+        elif each.edits_before:
+            calls = [UNDO]
+        elif all(any(fix.old in message.text for message in seen) for fix in fixes):
+            calls = [*(fix.call for fix in fixes), TEST]
+        else:
+            continue
+        turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
+    return list(dict.fromkeys(turns))
+
+
+def _makes(calls: Sequence[Call], edit: Call) -> bool:
+    return any(call.arguments == edit.arguments for call in calls)

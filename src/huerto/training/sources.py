@@ -18,7 +18,7 @@ from huerto.types import Episode, Example, Task
 
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
 _RETRY_SHARE = 0.35
-_FINISH_SHARE = 0.25
+_FINISH_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,12 @@ def demonstrations(name: str, order: TaskOrder, arena: Arena, chat: Chat) -> Sou
     async def teach(place: int, task: Task) -> Batch:
         label = f"{name}/{order.seed}/{place}"
         dice = random.Random(label)
-        batch = Batch([], [])
-        for wrong_tries in [0, dice.choice([1, 1, 2])] if dice.random() < _RETRY_SHARE else [0]:
-            if shown := await demonstrate(arena, chat, task, wrong_tries, f"{label}/{wrong_tries}"):
-                turns = shown.episode.turns[: None if dice.random() < _FINISH_SHARE else -1]
-                right = [turn for number, turn in enumerate(turns) if number not in shown.wrong_turns]
-                batch.episodes.append(shown.episode)
-                batch.examples.extend(imitate(shown.episode.id, right, 1 / order.per_step))
-        return batch
+        shown = await demonstrate(arena, chat, task, int(dice.random() < _RETRY_SHARE), label)
+        if shown is None:
+            return Batch([], [])
+        turns = shown.episode.turns[: None if dice.random() < _FINISH_SHARE else -1]
+        right = [turn for number, turn in enumerate(turns) if number not in shown.wrong_turns]
+        return Batch([shown.episode], imitate(shown.episode.id, right, 1 / order.per_step))
 
     async def batch(step: int) -> Batch:
         parts = await together(teach(place, task) for place, task in order.at(step))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from huerto.rewards import advantages
@@ -8,9 +10,9 @@ def played(id, success, *turns):
     """A turn is a list of calls: a tool's name, or the new text of an edit. "!" is a refused edit."""
     messages = []
     for words in turns:
-        messages.append(Message("assistant", "", turn=Turn("")))
-        for word in words:
-            call = Call(word) if word in ("test", "undo", "finish") else Call("edit", {"new": word})
+        calls = [Call(w) if w in ("test", "undo", "finish") else Call("edit", {"new": w}) for w in words]
+        messages.append(Message("assistant", "", turn=Turn("", tuple(calls))))
+        for word, call in zip(words, calls, strict=True):
             messages.append(Message("tool", "", (call,), refused=word == "!"))
     return Episode(id, "", "", tuple(messages), score=Score(success, {"outcome": float(success)}))
 
@@ -38,6 +40,18 @@ def test_a_refused_or_repeated_try_is_worse_than_a_fresh_one():
 def test_the_only_try_of_a_group_keeps_its_episodes_advantage():
     gains = advantages([played("won", True, ["a"]), played("gave up", False, ["finish"])])
     assert gains == {"won": [0.5], "gave up": [-0.5]}
+
+
+def test_an_undo_is_not_blamed_and_a_try_after_a_rewind_is_only_ever_raised():
+    def rewound(episode):
+        same = [replace(m, turn=replace(m.turn, context=(1,))) if m.turn else m for m in episode.messages]
+        return replace(episode, messages=tuple(same))
+
+    late, never = (played(id, id == "late", ["a"], ["undo"], ["b"]) for id in ("late", "never"))
+    gains = advantages([rewound(e) for e in (played("quick", True, ["b"]), late, never)])
+    assert gains["quick"] == pytest.approx([2 / 3])
+    assert gains["late"] == pytest.approx([-1 / 3, 0, 2 / 3])
+    assert gains["never"] == pytest.approx([-1 / 3, 0, 0])
 
 
 def test_equal_episodes_have_no_advantage():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
@@ -18,6 +19,8 @@ from huerto.types import Task
 
 WARM_RUN = Path("runs/bench-warm-start")
 WARM_CHECKPOINT = WARM_RUN / "checkpoints" / "warm-start"
+# TRL has no grammar mask, no cache to make a redraw cheap, and one row of tokens for an episode.
+_PLAIN: dict[str, Any] = {"mask": False, "max_redraws": 0, "rewind": False, "max_turns": 7}
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,7 @@ class Workload:
     group_size: int = 8
     seed: int = 0
     learning_rate: float = 3e-5
-    # TRL has no grammar mask, and no cache to make a redraw cheap. Both would favour us.
-    harness: Harness = field(default_factory=lambda: Harness(mask=False, max_redraws=0))
+    harness: Harness = field(default_factory=lambda: Harness(**_PLAIN))
 
     @property
     def order(self) -> TaskOrder:
@@ -57,9 +59,9 @@ def make_warm_start() -> None:
     train(
         out=WARM_RUN,
         resume=resume,
-        warm_steps=60,
+        warm_steps=30,
         rl_steps=0,
         validation_tasks=8,
         held_out_tasks=8,
-        samples=1,
+        **_PLAIN,
     )

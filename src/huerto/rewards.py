@@ -29,19 +29,22 @@ class Try:
     edits_before: int  # that stood when the turn began
     stayed: bool  # some edit of it is in the final workspace
     idle: bool  # it was refused, or had been made and undone before
+    redrawn: bool  # after a rewind, from a context in which an earlier try was ruled out
 
 
 def tries(episode: Episode) -> list[Try]:
     standing: list[tuple[int, object]] = []  # each edit's turn and arguments
     undone: list[object] = []
     found: dict[int, Try] = {}
+    contexts = [turn.context for turn in episode.turns]
     turn = before = -1
     for message in episode.messages:
         if message.role == "assistant":
             turn, before = turn + 1, len(standing)
         elif message.role == "tool" and message.calls[0].name == "edit":
             arguments = message.calls[0].arguments
-            found[turn] = Try(turn, before, False, message.refused or arguments in undone)
+            redrawn = any(contexts[at] == contexts[turn] != () for at in found if at != turn)
+            found[turn] = Try(turn, before, False, message.refused or arguments in undone, redrawn)
             standing += [] if message.refused else [(turn, arguments)]
         elif message.role == "tool" and message.calls[0].name == "undo" and not message.refused:
             undone.append(standing.pop()[1])
@@ -52,24 +55,34 @@ def advantages(group: Sequence[Episode]) -> dict[str, list[float]]:
     """For each turn of each scored episode: its reward minus the group's mean.
 
     Tries are compared with the group's other tries, and one earns its episode's reward only if it stayed.
-    Otherwise a wrong try would be reinforced whenever a right one followed it.
+    Otherwise a wrong try would be reinforced whenever a right one followed it. An undo earns nothing:
+    a failure has the most of them, and would teach the agent to leave its wrong edits in.
     """
     scored = [(e, e.score.reward) for e in group if e.score and e.score.success is not None]
-    by_episode = _centred([reward for _, reward in scored])
-    found = {e.id: [gain] * len(e.turns) for (e, _), gain in zip(scored, by_episode, strict=True)}
-    earned = {
-        (e.id, each.turn): reward if each.stayed and e.success else _IDLE_TRY * each.idle
+    if not scored:
+        return {}
+    mean = fmean(reward for _, reward in scored)
+    found = {
+        e.id: [0.0 if turn.only_calls("undo") else _over(reward, mean) for turn in e.turns]
+        for e, reward in scored
+    }
+    earned = [
+        (e.id, each, reward if each.stayed and e.success else _IDLE_TRY * each.idle)
         for e, reward in scored
         for each in tries(e)
-    }
-    if any(by_try := _centred(list(earned.values()))):
-        for (id, turn), gain in zip(earned, by_try, strict=True):
-            found[id][turn] = gain
+    ]
+    rewards = [reward for _, _, reward in earned]
+    if rewards and _over(max(rewards), min(rewards)):
+        mean = fmean(reward for _, each, reward in earned if not each.redrawn)
+        for id, each, reward in earned:
+            found[id][each.turn] = _over(reward, mean)
+    for id, each, reward in earned:
+        if (
+            each.redrawn
+        ):  # the policy may have found it unlikely already, and pushing it lower breaks the model
+            found[id][each.turn] = max(found[id][each.turn], 0.0) * (reward > 0)
     return found
 
 
-def _centred(rewards: Sequence[float]) -> list[float]:
-    if not rewards or max(rewards) - min(rewards) < _LEAST_SPREAD:
-        return [0.0] * len(rewards)
-    mean = fmean(rewards)
-    return [reward - mean for reward in rewards]
+def _over(reward: float, mean: float) -> float:
+    return reward - mean if abs(reward - mean) > _LEAST_SPREAD else 0.0

@@ -127,16 +127,16 @@ class TrainSettings(HarnessSettings):
     resume: bool = False
     """Go on with the run in --out, or else with the newest under runs/."""
     warm_share: float | None = Field(None, ge=0, le=1)
-    """The warm start's share of training time. By default a quarter, or all if that solves too few tasks."""
+    """The warm start's share of training time. By default 0.25 to 0.6, or all if that solves too little."""
     warm_steps: int | None = Field(None, ge=0)
     """Warm up for this many steps instead of by the clock."""
     rl_steps: int | None = Field(None, ge=0)
     """Run this many RL steps instead of by the clock."""
     warm_learning_rate: float | None = Field(None, gt=0, le=1)
-    """By default 3e-4, less for a wider model, and ten times as much for an adapter."""
+    """By default 1.5e-4, less for a wider model, and ten times as much for an adapter."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """For RL. By default a quarter of the warm start's default."""
-    tasks_per_step: int = Field(6, ge=1, le=4096)
+    """For RL. By default a third of the warm start's default."""
+    tasks_per_step: int = Field(4, ge=1, le=4096)
     """Tasks in each update."""
     group_size: int = Field(2, ge=2, le=1024)
     """Rollouts of each task in an RL step."""
@@ -149,7 +149,7 @@ class TrainSettings(HarnessSettings):
     validation_tasks: int | None = Field(None, ge=1)
     """At most this many validation tasks choose the checkpoint. By default 4 a minute, and at least 64."""
     held_out_tasks: int | None = Field(None, ge=1)
-    """At most this many held-out tasks make the report. By default 20 a minute."""
+    """At most this many held-out tasks make the report. By default what fits in 30% of the budget."""
     samples: int = Field(1, ge=1, le=1024)
     """Episodes for each validation and held-out task. The base model plays one."""
     control: bool = False

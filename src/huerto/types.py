@@ -115,6 +115,9 @@ class Turn:
     sampling: Sampling = Sampling()
     grammar: str | None = None  # replayed over `ids`, it gives what the mask allowed at each token
 
+    def only_calls(self, tool: str) -> bool:
+        return [call.name for call in self.calls] == [tool]
+
 
 @dataclass(frozen=True)
 class Message:

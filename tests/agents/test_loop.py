@@ -15,6 +15,13 @@ def playing(*turns):
     return ScriptedPolicy(lambda messages, offer: turns[sum(m.role == "assistant" for m in messages)])
 
 
+def contexts(arena, task, *turns):
+    """What the policy was shown at each of these turns, and the episode."""
+    shown, pending = [], iter(turns)
+    episode = play(arena, task, ScriptedPolicy(lambda seen, offer: shown.append(list(seen)) or next(pending)))
+    return shown, episode
+
+
 @pytest.fixture
 def fix(arena, wrong_total):
     return next(reference_fixes(arena.env(wrong_total).desk.workspace)).call
@@ -62,6 +69,22 @@ def test_a_futile_edit_is_drawn_again_unseen_and_only_so_often(arena, wrong_tota
     asked = []
     stubborn = play(arena, wrong_total, ScriptedPolicy(lambda messages, offer: asked.append(1) or [idle]))
     assert stubborn.ended == "stuck" and len(asked) == len(stubborn.turns) * (1 + arena.harness.max_redraws)
+
+
+def test_an_edit_undone_at_once_leaves_the_context_but_not_the_record(arena, wrong_total, fix):
+    wrong = replace(fix, arguments={**fix.arguments, "new": "pass"})
+    turns = [TEST], [wrong, TEST], [UNDO], [fix, TEST], [FINISH]
+    shown, episode = contexts(arena, wrong_total, *turns)
+    assert shown[3] == shown[1] and episode.success and len(episode.turns) == 5
+    kept, _ = contexts(replace(arena, harness=replace(arena.harness, rewind=False)), wrong_total, *turns)
+    assert kept[3][: len(kept[2])] == kept[2]
+
+
+def test_a_turn_whose_other_changes_stand_is_not_rewound(arena, wrong_total, fix):
+    note = Call("edit", {"path": "note.txt", "old": "", "new": "a"})
+    for other in (note, Call("terminal", {"command": "touch a"})):
+        shown, _ = contexts(arena, wrong_total, [other, fix], [UNDO], [FINISH])
+        assert shown[2][: len(shown[1])] == shown[1]
 
 
 def test_a_turn_that_was_cut_off_is_not_run(arena, wrong_total, fix):

@@ -11,9 +11,7 @@ from huerto.types import Call, Excerpt, Message, Offer, Sampling
 
 SPECS = tuple(tool.spec for tool in TOOLS.values())
 CODE = 'def f(a):\n\tname = "é\\n" + \'x\'\n\n    print("hi")\n    return a - 1'
-OFFER = Offer(
-    SPECS, (Excerpt("a.py", 1, CODE), Excerpt("b.py", 7, "y = 2")), (Excerpt("a.py", 5, "return a + 1"),)
-)
+OFFER = Offer(SPECS, (Excerpt("a.py", 1, CODE), Excerpt("b.py", 7, "y = 2")), can_undo=True)
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +40,8 @@ def test_text_that_was_not_shown_in_that_file_cannot(model, path, old):
     assert not allows(model, OFFER, edit(path, old))
 
 
-def test_after_undo_the_earlier_text_is_what_can_be_edited(model):
-    assert allows(model, OFFER, Call("undo"), edit("a.py", "return a + 1"))
+def test_undo_is_a_turn_of_its_own_after_an_edit(model):
+    assert allows(model, OFFER, Call("undo"))
     assert not allows(model, OFFER, Call("undo"), edit("a.py", "return a - 1"))
     assert not allows(model, Offer(SPECS, OFFER.shown), Call("undo"))
 

@@ -5,10 +5,10 @@ from parts import episode, tiny_model, tokenizer
 
 from huerto.chat.grammar import turn_grammar
 from huerto.chat.template import Chat
-from huerto.envs.fixes import reference_fixes
+from huerto.envs.fixes import FINISH, TEST, reference_fixes
 from huerto.evals.guessing import guesser
 from huerto.policies.scripted import ScriptedPolicy
-from huerto.training.demonstrations import correct, demonstrate
+from huerto.training.demonstrations import correct, demonstrate, habits
 from huerto.training.embargo import Embargo
 from huerto.training.sources import TaskOrder, demonstrations
 from huerto.types import Call, Turn
@@ -54,7 +54,7 @@ def test_only_right_edits_are_imitated(arena, wrong_total):
         for e in batch.examples
     ]
     assert any("undo()" in text for text in taught)
-    assert all(text.count("edit(") == 1 and f'"{right.new}")' in text for text in taught)
+    assert "".join(taught).count("edit(") == "".join(taught).count(f'"{right.new}")') == 12
 
 
 def test_a_turn_that_quotes_a_held_out_function_is_kept_from_the_loss(arena, shop_tasks):
@@ -72,20 +72,36 @@ def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_ta
         assert played.success and len(set(edits)) == len(edits)
 
 
-def test_a_correction_is_the_fix_in_the_context_of_each_wrong_try(arena, wrong_total):
+def test_a_correction_is_the_fix_in_the_context_of_the_wrong_tries(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
     fixes = list(reference_fixes(arena.env(wrong_total).desk.workspace))
     shown = asyncio.run(demonstrate(arena, chat, wrong_total, 2, "x"))
-    first, second = correct(shown.episode, fixes, chat)
-    assert [first.context, second.context] == [
-        shown.episode.turns[n].context for n in sorted(shown.wrong_turns)
-    ]
-    assert second.ids == shown.episode.turns[-2].ids
-    assert tokenizer().decode(second.ids) == "undo()\n" + tokenizer().decode(first.ids)
+    [right] = correct(shown.episode, fixes, chat)
+    assert [shown.episode.turns[n].context for n in shown.wrong_turns] == [right.context] * 2
+    assert right.ids == shown.episode.turns[-2].ids
+
+
+def test_editing_on_is_corrected_to_undo_after_a_failure_and_to_finish_after_a_pass(arena, wrong_total):
+    chat = Chat(tokenizer(), [2])
+    [fix] = fixes = list(reference_fixes(arena.env(wrong_total).desk.workspace))
+    for first, expected in (("pass", "undo()"), (fix.new, "finish()")):
+        edits = replace(fix, new=first), replace(fix, old=first, new="return")
+        turns = iter([[TEST], *([edit.call, TEST] for edit in edits), [FINISH]])
+        policy = ScriptedPolicy(lambda messages, offer, turns=turns: next(turns), chat)
+        [played] = asyncio.run(arena.play(policy, wrong_total, 1, "x"))
+        last = correct(played, fixes, chat)[-1]
+        assert (last.context, tokenizer().decode(last.ids[:-1])) == (played.turns[2].context, expected)
+
+
+def test_the_habits_of_an_episode_are_its_first_undo_and_its_finish(arena, wrong_total):
+    shown = asyncio.run(demonstrate(arena, Chat(tokenizer(), [2]), wrong_total, 2, "x"))
+    assert habits(shown.episode) == [shown.episode.turns[2], shown.episode.turns[-1]]
+    assert [turn.text for turn in habits(shown.episode)] == ["undo()", "finish()"]
 
 
 def test_no_correction_uses_what_the_agent_had_not_seen(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
     blind = ScriptedPolicy(lambda messages, offer: [Call("edit", {"path": "a", "old": "", "new": "b"})], chat)
     [played] = asyncio.run(arena.play(blind, wrong_total, 1, "x"))
-    assert correct(played, list(reference_fixes(arena.env(wrong_total).desk.workspace)), chat) == []
+    turns = correct(played, list(reference_fixes(arena.env(wrong_total).desk.workspace)), chat)
+    assert {tokenizer().decode(turn.ids[:-1]) for turn in turns} == {"undo()"}

@@ -31,7 +31,7 @@ class Harness:
     max_stuck_turns: int = 2
     # How often a turn is drawn again, unseen, because its edit changes nothing or was tried before.
     max_redraws: int = 64
-    # An edit that is undone at once leaves the context. A small model copies its failed tries if it sees them.
+    # An edit that is undone at once leaves the context. A small model copies the failed tries it sees.
     rewind: bool = True
     max_output_chars: int = 1200
     reminder: str = "error: no tool was called; call one, or finish"

@@ -57,7 +57,7 @@ async def run_episode(
                 say(result)
             if step.done:
                 return "finished"
-            if [call.name for call in calls] == ["undo"] and not step.results[0].refused:
+            if turn.only_calls("undo") and not step.results[0].refused:
                 if harness.rewind:
                     del context[_start_of_undone(context) :]
                 continue

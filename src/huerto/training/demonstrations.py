@@ -71,14 +71,21 @@ def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
             continue
         if seen and seen[-1].text == PASSED:
             calls = [FINISH]
-        elif each.edits_before:
+        elif each.edits_before == 1 and not any(_makes(m.calls, fix.call) for m in seen for fix in fixes):
             calls = [UNDO]
-        elif all(any(fix.old in message.text for message in seen) for fix in fixes):
+        elif not each.edits_before and all(any(fix.old in message.text for message in seen) for fix in fixes):
             calls = [*(fix.call for fix in fixes), TEST]
         else:
             continue
         turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
     return list(dict.fromkeys(turns))
+
+
+def habits(episode: Episode) -> list[Turn]:
+    """Its first undo, and the finish of a success. A policy that is only ever taught edits loses both."""
+    undos = [turn for turn in episode.turns if turn.only_calls("undo")]
+    last = episode.turns[-1:] if episode.success and episode.turns[-1].only_calls("finish") else ()
+    return [*undos[:1], *last]
 
 
 def _makes(calls: Sequence[Call], edit: Call) -> bool:

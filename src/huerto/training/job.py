@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -26,10 +27,13 @@ from huerto.types import Policy, Task
 
 WARM, LONGER, RL, CONTROL = "warm-start", "longer-warm-start", "rl", "control"
 
-_WARM_SHARE = 0.25
+# By default the warm start takes the first share. A slow machine goes on, up to the second, for these tasks.
+_WARM_SHARES, _WARM_TASKS = (0.25, 0.6), 160
 # Below this success on validation, most groups fail whole, and demonstrations teach more in the same time.
 _LEAST_SUCCESS_FOR_RL = 0.25
 _LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
+_LIKELY_TRAINING_SHARE = 0.6  # of the time left, before a trained model's evaluation has been timed
+_REPORT_SHARE = 0.3  # of the budget
 _RECENT_STEPS = 5
 
 
@@ -58,7 +62,7 @@ class Job:
                     tasks, "validation", settings.validation_tasks or settings.in_proportion(4, 64)
                 ),
                 "held_out": spread(
-                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(20, 20)
+                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(40, 20)
                 ),
             },
             settings.samples,
@@ -69,12 +73,17 @@ class Job:
         )
 
     async def complete(self) -> Report:
-        s, judge = self._settings, self._judge
+        s, judge, budget_s = self._settings, self._judge, 60 * self._settings.minutes
         await judge.results(BASE, "validation")
-        share = _WARM_SHARE if s.warm_share is None else s.warm_share
-        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: share * self._time_left(2, BASE))
+        share = _WARM_SHARES[0] if s.warm_share is None else s.warm_share
+        likely_s = max(
+            _LIKELY_TRAINING_SHARE * (budget_s - self._elapsed()), _LEAST_TRAINING_SHARE * budget_s
+        )
+        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: share * likely_s)
         warm = await judge.better(warmed, BASE)
         self._promote(warm)
+        if (s.held_out_tasks, s.warm_steps, s.rl_steps) == (None, None, None):
+            judge.fit_held_out(_REPORT_SHARE * budget_s, warmed)
         if await self._is_too_weak_for_rl(warm):
             self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
             longer = await self._train(LONGER, warmed, None, lambda: self._time_left(1, warmed, reported=1))
@@ -133,9 +142,12 @@ class Job:
             policy = self._open(start, Tuning(s.lora_rank, s.train_embeddings, s.seed))
             model = policy.engine.model
             model.version = 0 if start == BASE else len(run.steps(start))
-            rate = 3e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
-            rate = (s.learning_rate or rate / 4) if name == RL else (s.warm_learning_rate or rate)
+            rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
+            rate = (s.learning_rate or rate / 3) if name == RL else (s.warm_learning_rate or rate)
             stage = Stage(name, rate, seconds, steps)
+            if name == WARM and s.warm_share is None:
+                least, most = _WARM_SHARES
+                stage = replace(stage, wanted_steps=_WARM_TASKS / s.tasks_per_step, stretch=most / least)
             async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):
                 self._show(stage, done)
                 run.note("elapsed_s", self._elapsed())

@@ -17,8 +17,9 @@ from huerto.types import Policy, Split, Task
 
 BASE, GUESSER = "base", "random-edits"
 
-_FIRST_LOOK = 48  # a base model that solves none of this many tasks is not given the rest
-_GUESSING_COST = 0.3  # of a model's time: it runs as many tests, and samples nothing
+_FIRST_LOOK = 32  # a base model that solves none of this many tasks is not given the rest
+_GUESSING_COST = 0.2  # of a model's time: it runs as many tests, and samples nothing
+_LEAST_HELD_OUT = 72
 
 
 def spread(tasks: Sequence[Task], split: Split, limit: int) -> list[Task]:
@@ -74,6 +75,13 @@ class Judge:
         if not any(row.success for row in old):  # it may have been given only the first tasks
             return candidate if any(row.success for row in new) else incumbent
         return candidate if _merit(new, shared) > _merit(old, shared) else incumbent
+
+    def fit_held_out(self, seconds: float, like: str) -> None:
+        """Keep as many held-out tasks as two checkpoints and the guesser play in this time. Decided once."""
+        if (count := self.run.latest("held-out tasks")) is None:
+            fits = seconds / (2 + _GUESSING_COST) / self.run.latest(f"seconds a task, {like}")
+            self.run.note("held-out tasks", count := max(int(fits), _LEAST_HELD_OUT))
+        del self.tasks["held_out"][count:]
 
     def seconds_needed(self, validations: int, reported: int, like: str) -> float:
         """To validate and to report that many checkpoints, if each takes as long as `like` did."""

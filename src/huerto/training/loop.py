@@ -12,7 +12,7 @@ from huerto.store.files import whole
 from huerto.store.run import Run
 from huerto.training.sources import Batch, Source
 
-_RAMP_STEPS = 4
+_RAMP_STEPS = 3
 # A snapshot is several times the model's size, so most steps store only their examples.
 _SNAPSHOT_EVERY_S = 90
 
@@ -25,12 +25,15 @@ class Stage:
     learning_rate: float
     seconds: float
     steps: int | None
+    # Until it has made the steps that it wants, its seconds stretch by up to this factor.
+    wanted_steps: float = 1
+    stretch: float = 1
 
     def share_done(self, steps: list[dict[str, Any]]) -> float:
-        done, whole = (
-            (len(steps), self.steps) if self.steps is not None else (seconds_of(steps), self.seconds)
-        )
-        return min(done / whole, 1) if whole > 0 else 1
+        if self.steps is not None:
+            return min(len(steps) / self.steps, 1)
+        clock = seconds_of(steps) / self.seconds
+        return min(max(min(clock, len(steps) / self.wanted_steps), clock / self.stretch), 1)
 
     def rate(self, steps: list[dict[str, Any]]) -> float:
         """Rises over the first steps, holds, and falls to nothing over the second half."""

@@ -12,7 +12,7 @@ from huerto.envs.fixes import reference_fixes
 from huerto.learner.examples import imitate, reinforce
 from huerto.policies.local import LocalPolicy
 from huerto.rewards import advantages
-from huerto.training.demonstrations import correct, demonstrate
+from huerto.training.demonstrations import correct, demonstrate, habits
 from huerto.training.embargo import Embargo
 from huerto.types import Episode, Example, Task
 
@@ -89,6 +89,8 @@ class Rollouts:
             examples += reinforce(episode, kept, weight)
             if right := correct(episode, fixes, self.policy.chat):
                 examples += imitate(episode.id, right, weight * self.corrections / len(right))
+        if self.corrections:
+            examples += imitate(group[0].id, habits(group[0]), weight * self.corrections)
         return examples
 
 

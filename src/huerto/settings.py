@@ -127,7 +127,7 @@ class TrainSettings(HarnessSettings):
     resume: bool = False
     """Go on with the run in --out, or else with the newest under runs/."""
     warm_share: float | None = Field(None, ge=0, le=1)
-    """The warm start's share of training time. By default 0.25 to 0.6, or all if that solves too little."""
+    """The warm start's share of training time. By default a third, or all if that solves too few tasks."""
     warm_steps: int | None = Field(None, ge=0)
     """Warm up for this many steps instead of by the clock."""
     rl_steps: int | None = Field(None, ge=0)

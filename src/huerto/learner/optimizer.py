@@ -13,7 +13,7 @@ _MAX_NORM = 1.0
 class Adam:
     """An update is usually too small for a bf16 weight to hold.
 
-    So each weight has a remainder, in which updates gather until they can move it (Kahan summation). That
+    So such a weight has a remainder, in which updates gather until they can move it (Kahan summation). That
     does the work of an fp32 master copy in half the memory, and the sampler reads the weights as they are.
     """
 
@@ -22,7 +22,7 @@ class Adam:
         self.state: dict[str, Tensor] = {}
         for name, weight in weights.items():
             self.state[f"steps/{name}"] = torch.zeros((), device=weight.device)
-            for part in ("mean", "square", "remainder"):
+            for part in ("mean", "square", "remainder")[: 2 if weight.dtype == torch.float32 else 3]:
                 self.state[f"{part}/{name}"] = torch.zeros_like(weight, requires_grad=False)
 
     @torch.no_grad()
@@ -37,14 +37,15 @@ class Adam:
             weight.grad = None
             if not finite:
                 continue
-            remainder = self.state[f"remainder/{name}"]
+            remainder = self.state.get(f"remainder/{name}", weight)
             mean, square, steps = ([self.state[f"{part}/{name}"]] for part in ("mean", "square", "steps"))
             adam(
                 [remainder], [gradient], mean, square, [], steps, fused=True, grad_scale=scale,
                 lr=learning_rate, beta1=_BETAS[0], beta2=_BETAS[1], eps=1e-8,
                 weight_decay=0.0, amsgrad=False, maximize=False,
             )  # fmt: skip
-            before = gradient.copy_(weight)
-            weight.add_(remainder)
-            remainder.add_(before.sub_(weight))
+            if remainder is not weight:
+                before = gradient.copy_(weight)
+                weight.add_(remainder)
+                remainder.add_(before.sub_(weight))
         return float(norm)

@@ -3,7 +3,6 @@
 import gc
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -27,10 +26,9 @@ from huerto.types import Policy, Task
 
 WARM, LONGER, RL, CONTROL = "warm-start", "longer-warm-start", "rl", "control"
 
-# By default the warm start takes the first share. A slow machine goes on, up to the second, for these tasks.
-_WARM_SHARES, _WARM_TASKS = (0.25, 0.6), 160
-# Below this success on validation, most groups fail whole, and demonstrations teach more in the same time.
-_LEAST_SUCCESS_FOR_RL = 0.25
+_WARM_SHARE = 1 / 3
+# Below this success on validation, rollouts are long and mostly fail, and demonstrations are better value.
+_LEAST_SUCCESS_FOR_RL = 0.5
 _LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
 _LIKELY_TRAINING_SHARE = 0.6  # of the time left, before a trained model's evaluation has been timed
 _REPORT_SHARE = 0.3  # of the budget
@@ -75,7 +73,7 @@ class Job:
     async def complete(self) -> Report:
         s, judge, budget_s = self._settings, self._judge, 60 * self._settings.minutes
         await judge.results(BASE, "validation")
-        share = _WARM_SHARES[0] if s.warm_share is None else s.warm_share
+        share = _WARM_SHARE if s.warm_share is None else s.warm_share
         likely_s = max(
             _LIKELY_TRAINING_SHARE * (budget_s - self._elapsed()), _LEAST_TRAINING_SHARE * budget_s
         )
@@ -145,9 +143,6 @@ class Job:
             rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
             rate = (s.learning_rate or rate / 3) if name == RL else (s.warm_learning_rate or rate)
             stage = Stage(name, rate, seconds, steps)
-            if name == WARM and s.warm_share is None:
-                least, most = _WARM_SHARES
-                stage = replace(stage, wanted_steps=_WARM_TASKS / s.tasks_per_step, stretch=most / least)
             async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):
                 self._show(stage, done)
                 run.note("elapsed_s", self._elapsed())

@@ -25,15 +25,9 @@ class Stage:
     learning_rate: float
     seconds: float
     steps: int | None
-    # Until it has made the steps that it wants, its seconds stretch by up to this factor.
-    wanted_steps: float = 1
-    stretch: float = 1
 
     def share_done(self, steps: list[dict[str, Any]]) -> float:
-        if self.steps is not None:
-            return min(len(steps) / self.steps, 1)
-        clock = seconds_of(steps) / self.seconds
-        return min(max(min(clock, len(steps) / self.wanted_steps), clock / self.stretch), 1)
+        return min(seconds_of(steps) / self.seconds if self.steps is None else len(steps) / self.steps, 1)
 
     def rate(self, steps: list[dict[str, Any]]) -> float:
         """Rises over the first steps, holds, and falls to nothing over the second half."""

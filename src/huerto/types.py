@@ -137,6 +137,7 @@ class Score:
     success: bool | None
     terms: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
+    exact: bool = False  # a success that gave back the original code, so weak tests cannot be its cause
 
     @classmethod
     def unscored(cls, reason: str) -> Score:

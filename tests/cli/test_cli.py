@@ -74,6 +74,14 @@ def test_train_prints_one_document_and_its_report_in_words(huerto, shop_folder, 
     assert f"--policy {report['run']}" in huerto("train", "--resume")[1]
 
 
+def test_random_edits_are_a_policy_and_exact_repairs_are_counted(huerto, shop_folder):
+    huerto("tasks", "make", shop_folder, "--out", "t.jsonl", "--count", 8)
+    flags = "eval", "--policy", "random-edits", "--tasks", "t.jsonl", "--split", "all", "--json"
+    patient, hasty = (json.loads(huerto(*flags, "--max-turns", turns)[1]) for turns in (200, 1))
+    assert hasty["success"]["mean"] == 0 < patient["exact"]["mean"] <= patient["success"]["mean"] == 1
+    assert huerto(*flags, "--samples", 2)[0] == 2
+
+
 def test_a_config_file_sets_any_flag_and_the_command_line_wins(huerto, tmp_path):
     (tmp_path / "c.toml").write_text(
         "\ufeffjson = true\r\nminutes = 3\r\nrate = 0.5\r\n[power]\r\neffect = 0.1\r\n"

@@ -38,7 +38,7 @@ def broken(shop, task):
 
 @pytest.mark.parametrize("fix", [RIGHT, "return count * price"])
 def test_any_right_fix_passes(shop, task, broken, fix):
-    assert verify(shop, task, edited(broken, WRONG, fix)) == Score(True, {"outcome": 1.0})
+    assert verify(shop, task, edited(broken, WRONG, fix)) == Score(True, {"outcome": 1.0}, exact=fix == RIGHT)
 
 
 @pytest.mark.parametrize(

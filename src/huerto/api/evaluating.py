@@ -1,24 +1,37 @@
 """`eval`: the harness's own benchmark."""
 
 import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from huerto.agents.arena import Arena
-from huerto.api.wiring import check_writable, find_tasks, open_policy, open_suites
+from huerto.api.wiring import check_writable, find_tasks, harness_for, open_policy, open_suites
 from huerto.errors import InputError
 from huerto.evals.evaluation import evaluate
-from huerto.evals.results import Result, best_of, by_kind, read_results, success_rate, write_results
+from huerto.evals.guessing import GUESSER, guesser
+from huerto.evals.results import (
+    Result,
+    best_of,
+    by_kind,
+    exact_rate,
+    read_results,
+    success_rate,
+    write_results,
+)
 from huerto.progress import Progress
 from huerto.settings import EvalSettings
 from huerto.stats import Estimate
-from huerto.types import Task
+from huerto.tasks import Suites
+from huerto.types import Policy, Task
 
 
 @dataclass(frozen=True)
 class Evaluation:
     success: Estimate
+    exact: Estimate
     best_of_samples: Estimate
     by_kind: dict[str, Estimate]
     tasks: int
@@ -38,6 +51,7 @@ def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
         write_results(settings.out, results)
     return Evaluation(
         success=success_rate(results),
+        exact=exact_rate(results),
         best_of_samples=best_of(results),
         by_kind=by_kind(results),
         tasks=len(results) // settings.samples,
@@ -52,10 +66,25 @@ async def _play(settings: EvalSettings, progress: Progress) -> list[Result]:
     with open_suites(settings) as suites:
         get_tasks = find_tasks(settings.tasks, suites, progress)
         progress.show("loading the policy", 0)
+        async with _players(settings, suites) as (policy_for, arena):
+            tasks, label = _of_split(get_tasks(), settings.split), f"eval/{settings.seed}"
+            return (await evaluate(policy_for, arena, tasks, settings.samples, label, progress))[0]
+
+
+@asynccontextmanager
+async def _players(
+    settings: EvalSettings, suites: Suites
+) -> AsyncIterator[tuple[Callable[[Task], Policy], Arena]]:
+    if settings.policy != GUESSER:
         async with open_policy(settings) as (policy, harness):
-            tasks = _of_split(get_tasks(), settings.split)
-            arena, label = Arena(harness, suites), f"eval/{settings.seed}"
-            return (await evaluate(lambda task: policy, arena, tasks, settings.samples, label, progress))[0]
+            yield (lambda task: policy), Arena(harness, suites)
+        return
+    if settings.samples > 1:
+        raise InputError(
+            f"--samples is {settings.samples}, and {GUESSER} plays a task once. Use --max-turns for more tries."
+        )
+    arena = Arena(harness_for(settings, None, "compact"), suites)
+    yield (lambda task: guesser(arena, task, settings.seed)), arena
 
 
 def _of_split(tasks: list[Task], split: str | None) -> list[Task]:

@@ -35,6 +35,7 @@ def report(r: Report) -> Iterator[str]:
     yield _row("base model" + f" (first {r.base_tasks})" * (r.base_tasks < r.held_out_tasks), r.base)
     yield _row("warm start" if r.warm_start_kept else "warm start (not kept)", r.warm_start)
     yield _row("trained", r.trained)
+    yield _row("  with the original code", r.exact)
     yield (
         _row("gain from the RL stage", r.gain, "+")
         if r.rl_steps
@@ -55,7 +56,8 @@ def report(r: Report) -> Iterator[str]:
 
 def evaluation(e: Evaluation) -> Iterator[str]:
     yield f"{e.tasks} tasks, {e.samples} samples each, in harness {e.harness} [95% interval]"
-    yield _row("solved in one try", e.success)
+    yield _row("solved in one episode", e.success)
+    yield _row("  with the original code", e.exact)
     if e.samples > 1:
         yield _row(f"best of {e.samples}", e.best_of_samples)
     yield from _kinds(e.by_kind)

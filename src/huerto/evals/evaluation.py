@@ -40,4 +40,5 @@ async def evaluate(
 def _result(task: Task, episode: Episode) -> Result:
     reward = episode.score.reward if episode.score and episode.success is not None else None
     cluster, kind = task.cluster or None, task.kind or None
-    return Result(task.id, episode.success, cluster, reward, episode.harness, kind, len(episode.turns))
+    exact = episode.score.exact if episode.score else None
+    return Result(task.id, episode.success, cluster, reward, episode.harness, kind, len(episode.turns), exact)

@@ -11,6 +11,8 @@ from huerto.tools.symbols import function_at
 from huerto.tools.testing import LIKELIEST, PASSED
 from huerto.types import Call, Message, Offer, Task
 
+GUESSER = "random-edits"
+
 
 def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
     """Tries the task maker's own operators on the function that `test` shows, likeliest lines first.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +25,7 @@ class Result:
     harness: str | None = None
     kind: str | None = None
     turns: int | None = None
+    exact: bool | None = None
 
 
 def _one_of(rule: str, *choices: core_schema.CoreSchema) -> GetPydanticSchema:
@@ -64,6 +65,7 @@ class _Row(BaseModel):
     harness: str | None = None
     kind: str | None = None
     turns: int | None = None
+    exact: bool | None = None
 
 
 def read_results(path: str | Path) -> list[Result]:
@@ -77,6 +79,7 @@ def read_results(path: str | Path) -> list[Result]:
             row.harness,
             row.kind,
             row.turns,
+            row.exact,
         )
         for _, row in numbered_rows(path, _Row)
     ]
@@ -94,6 +97,11 @@ def _as_row(result: Result) -> dict[str, Any]:
 def success_rate(results: Sequence[Result]) -> Estimate:
     """The chance that one try succeeds. Tasks weigh the same, and unscored rows are left out."""
     return _estimate(task_rates(results), results)
+
+
+def exact_rate(results: Sequence[Result]) -> Estimate:
+    """The chance that one try gives back the original code."""
+    return success_rate([replace(row, success=row.success and bool(row.exact)) for row in results])
 
 
 def best_of(results: Sequence[Result]) -> Estimate:

@@ -71,7 +71,7 @@ def verify(suite: Suite, task: Task, workspace: Workspace) -> Score:
     except (HuertoError, OSError) as error:
         return Score.unscored(str(error))
     if report.ok:
-        return Score(True, {"outcome": 1.0})
+        return Score(True, {"outcome": 1.0}, exact=not workspace.changes)
     return Score(False, {"outcome": 0.0}, _cause(report))
 
 

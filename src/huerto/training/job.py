@@ -8,7 +8,7 @@ from typing import Any
 
 from huerto.agents.arena import Arena
 from huerto.evals.comparison import compare_results
-from huerto.evals.guessing import guesser
+from huerto.evals.guessing import GUESSER, guesser
 from huerto.evals.results import success_rate
 from huerto.learner.learner import Learner
 from huerto.model.loading import Tuning, load_model
@@ -18,7 +18,7 @@ from huerto.settings import TrainSettings
 from huerto.store.files import whole
 from huerto.store.run import Run
 from huerto.training.embargo import Embargo
-from huerto.training.judge import BASE, GUESSER, Judge, spread
+from huerto.training.judge import BASE, Judge, spread
 from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.report import Outcome, Report
 from huerto.training.sources import Rollouts, Source, TaskOrder, demonstrations

@@ -10,12 +10,13 @@ from statistics import fmean
 
 from huerto.agents.arena import Arena
 from huerto.evals.evaluation import evaluate
+from huerto.evals.guessing import GUESSER
 from huerto.evals.results import Result, read_results, success_rate, write_results
 from huerto.progress import Progress
 from huerto.store.run import Run
 from huerto.types import Policy, Split, Task
 
-BASE, GUESSER = "base", "random-edits"
+BASE = "base"
 
 _FIRST_LOOK = 32  # a base model that solves none of this many tasks is not given the rest
 _GUESSING_COST = 0.2  # of a model's time: it runs as many tests, and samples nothing

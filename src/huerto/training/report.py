@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from huerto.evals.comparison import compare_results
-from huerto.evals.results import Result, by_kind, success_rate
+from huerto.evals.results import Result, by_kind, exact_rate, success_rate
 from huerto.stats import Estimate
 
 
@@ -18,6 +18,7 @@ class Outcome:
     base: Estimate
     warm_start: Estimate
     trained: Estimate
+    exact: Estimate  # of the trained model
     gain: Estimate  # trained minus warm start, paired
     random_edits: Estimate
     over_random_edits: Estimate
@@ -39,6 +40,7 @@ class Outcome:
             base=success_rate(base),
             warm_start=success_rate(warm),
             trained=success_rate(trained),
+            exact=exact_rate(trained),
             gain=compare_results(warm, trained).difference,
             random_edits=success_rate(guessed),
             over_random_edits=compare_results(guessed, trained).difference,

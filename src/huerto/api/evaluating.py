@@ -81,7 +81,7 @@ async def _players(
         return
     if settings.samples > 1:
         raise InputError(
-            f"--samples is {settings.samples}, and {GUESSER} plays a task once. Use --max-turns for more tries."
+            f"--samples is {settings.samples}, but {GUESSER} plays once. Raise --max-turns for more tries."
         )
     arena = Arena(harness_for(settings, None, "compact"), suites)
     yield (lambda task: guesser(arena, task, settings.seed)), arena

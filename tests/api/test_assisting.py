@@ -1,5 +1,6 @@
 """`agent` and `eval`, with a scripted endpoint over real HTTP."""
 
+import asyncio
 import subprocess
 from pathlib import Path
 
@@ -44,6 +45,28 @@ def test_apply_works_inside_a_larger_checkout(repo):
     with endpoint(REPAIR) as (policy, _):
         huerto.agent("Fix it.", repo=repo, policy=policy, apply=True)
     assert (repo / "shop.py").read_text() == SHOP
+
+
+def test_apply_does_not_write_a_failed_try_that_the_turn_limit_left(repo):
+    wrong = ("edit", {**FIX[1], "new": "paid * cost"})
+    with endpoint(in_turn(completion(wrong, ("test", {})))) as (policy, _):
+        work = huerto.agent("Fix it.", repo=repo, policy=policy, apply=True, max_turns=1)
+    assert (work.tests_pass, work.applied, (repo / "shop.py").read_text()) == (False, False, BROKEN)
+    assert "paid * cost" in work.patch
+
+
+def test_the_api_works_inside_a_running_event_loop(repo):
+    async def cell(policy):
+        return huerto.agent("Fix it.", repo=repo, policy=policy)
+
+    with endpoint(REPAIR) as (policy, _):
+        assert asyncio.run(cell(policy)).tests_pass
+
+
+def test_an_endpoint_is_not_asked_again_for_a_futile_edit(repo):
+    idle = completion(text='edit("shop.py", "paid + cost", "paid + cost")')
+    with endpoint(lambda request: idle) as (policy, requests):
+        assert huerto.agent("Fix it.", repo=repo, policy=policy, syntax="compact").turns == len(requests)
 
 
 def test_what_the_user_changed_meanwhile_is_not_overwritten(repo):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from huerto.agents.loop import run_episode
+from huerto.api.blocking import with_own_loop
 from huerto.api.wiring import open_policy
 from huerto.envs.repository import RepositoryEnv
 from huerto.errors import HuertoError, InputError
@@ -19,7 +20,8 @@ from huerto.sandbox import Base, Interpreter, Sandbox, Workspace, open_sandbox
 from huerto.settings import AgentSettings
 from huerto.suite import Suite
 from huerto.tools.desk import Room
-from huerto.types import Message
+from huerto.tools.testing import PASSED
+from huerto.types import Episode, Message
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,16 @@ class Work:
     turns: int
     ended: str
     harness: str
+    tests_pass: bool | None  # None if the agent did not run them after its last change
     applied: bool = False
 
+    @property
+    def is_failed_try(self) -> bool:
+        """The agent was stopped with changes that it had just seen fail."""
+        return self.tests_pass is False and self.ended != "finished"
 
+
+@with_own_loop
 def agent(
     request: str,
     *,
@@ -48,7 +57,7 @@ def agent(
     if not settings.repo.is_dir():
         raise InputError(f"--repo {settings.repo} is not a folder. Name the root of the repository.")
     work = asyncio.run(_work(request, settings, watch))
-    if work.patch and (settings.apply or (confirm and confirm(work))):
+    if work.patch and ((settings.apply and not work.is_failed_try) or (confirm and confirm(work))):
         _apply(work.patch, settings.repo)
         return replace(work, applied=True)
     return work
@@ -64,7 +73,17 @@ async def _work(request: str, settings: AgentSettings, watch: Callable[[Message]
             episode = await run_episode(policy, env, harness, id=f"agent/{settings.seed}", watch=watch)
     if episode.ended == "error" and episode.score:
         raise HuertoError(episode.score.reason + (f"\n{_kept(env.patch())}" if env.patch() else ""))
-    return Work(env.patch(), len(episode.turns), episode.ended, episode.harness)
+    return Work(env.patch(), len(episode.turns), episode.ended, episode.harness, _tests_pass(episode))
+
+
+def _tests_pass(episode: Episode) -> bool | None:
+    for message in reversed(episode.messages):
+        tool = message.calls[0].name if message.role == "tool" and not message.refused else None
+        if tool == "test":
+            return message.text == PASSED
+        if tool in ("edit", "undo", "terminal"):
+            break
+    return None
 
 
 @contextmanager

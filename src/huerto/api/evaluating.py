@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from huerto.agents.arena import Arena
+from huerto.api.blocking import with_own_loop
 from huerto.api.wiring import check_writable, find_tasks, harness_for, open_policy, open_suites
 from huerto.errors import InputError
 from huerto.evals.evaluation import evaluate
@@ -41,6 +42,7 @@ class Evaluation:
     harness: str
 
 
+@with_own_loop
 def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
     """Measure a policy on tasks. Takes the fields of `EvalSettings`."""
     settings = EvalSettings.of(options)

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
+from huerto.api.blocking import with_own_loop
 from huerto.api.wiring import (
     HARNESS,
     HARNESS_FILE,
@@ -37,6 +38,7 @@ _REPORT = TypeAdapter(Report)
 _OF_THIS_CALL = {"out", "resume"}
 
 
+@with_own_loop
 def train(*, progress: Progress | None = None, **options: Any) -> Report:
     """Warm a model up, train it with RL and report on held-out tasks. Takes the fields of `TrainSettings`."""
     started = time.monotonic()

@@ -141,7 +141,10 @@ async def open_policy(settings: PolicySettings) -> AsyncIterator[tuple[Policy, H
         raise InputError(
             f"--api-key-env names {settings.api_key_env}, which is not set. Export the key in it."
         )
-    harness = replace(harness_for(settings, None, settings.syntax or "native"), mask=False)
+    syntax = settings.syntax or "native"
+    # Each redraw would be another request, perhaps a paid one, and a rewind is of no use without them.
+    plain = replace(Harness.for_syntax(syntax), mask=False, max_redraws=0, rewind=False)
+    harness = harness_for(settings, plain, syntax)
     async with httpx.AsyncClient() as client:
         yield EndpointPolicy(client, settings.policy, harness.syntax, key), harness
 

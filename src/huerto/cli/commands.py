@@ -68,8 +68,10 @@ def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answ
     work = huerto.agent(request, watch=watch, confirm=confirm if asks else None, **_given(settings))
 
     def words(work: "Work") -> Iterable[str]:
-        state = "written" if work.applied else "not written; --apply writes them" if work.patch else "none"
-        errors.print(f"{work.turns} turns, {work.ended}. Changes: {state}.")
+        why = "they are a failed try" if work.is_failed_try else "--apply writes them"
+        state = "written" if work.applied else f"not written; {why}" if work.patch else "none"
+        tests = {True: "pass", False: "fail", None: "not run since the last change"}[work.tests_pass]
+        errors.print(f"{work.turns} turns, {work.ended}. Tests: {tests}. Changes: {state}.")
         if not sys.stdout.isatty():  # a file or `git apply` needs the very bytes
             sys.stdout.buffer.write(os.fsencode(work.patch))
         elif work.patch and not asks:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
@@ -82,8 +83,9 @@ def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
 
 
 def habits(episode: Episode) -> list[Turn]:
-    """Its first undo, and the finish of a success. A policy that is only ever taught edits loses both."""
-    undos = [turn for turn in episode.turns if turn.only_calls("undo")]
+    """Its first undo of a failed try, and the finish of a success. Taught only edits, a policy loses both."""
+    after_failure = (now.turn for before, now in pairwise(episode.messages) if before.text != PASSED)
+    undos = [turn for turn in after_failure if turn and turn.only_calls("undo")]
     last = episode.turns[-1:] if episode.success and episode.turns[-1].only_calls("finish") else ()
     return [*undos[:1], *last]
 

@@ -86,7 +86,7 @@ def _report(work: Workload, ours: Figures, theirs: Figures, tuning: dict[str, An
     for (name, left), right in zip(ours.lines().items(), theirs.lines().values(), strict=True):
         print(f"{name:28}{left:>22} {right:>21}")
     print("TRL's update still computes the groups that have no signal, and has one advantage for an episode.")
-    print("huerto's has one for each try, and keeps a remainder for each weight (Kahan summation).")
+    print("huerto's has one for each try, and in bf16 keeps a remainder for each weight (Kahan summation).")
     print(f"huerto is {speedup:.2f} times as fast, in {memory_ratio:.2f} of the memory.")
     summary = {
         "speedup": speedup,

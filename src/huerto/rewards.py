@@ -77,9 +77,8 @@ def advantages(group: Sequence[Episode]) -> dict[str, list[float]]:
         for id, each, reward in earned:
             found[id][each.turn] = _over(reward, mean)
     for id, each, reward in earned:
-        if (
-            each.redrawn
-        ):  # the policy may have found it unlikely already, and pushing it lower breaks the model
+        # The policy may have found it unlikely already, and pushing it lower breaks the model.
+        if each.redrawn:
             found[id][each.turn] = max(found[id][each.turn], 0.0) * (reward > 0)
     return found
 

@@ -32,8 +32,9 @@ async def run_episode(
             watch(message)
 
     async def next_turn() -> Turn:
+        offer = env.offer()
         for _ in range(1 + harness.max_redraws * (harness.temperature > 0)):
-            turn = await policy.act(context, env.offer(), harness.sampling(seeds.getrandbits(63)))
+            turn = await policy.act(context, offer, harness.sampling(seeds.getrandbits(63)))
             if not _is_futile(turn, messages):
                 break
         return turn

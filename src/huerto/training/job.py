@@ -84,14 +84,12 @@ class Job:
             judge.fit_held_out(_REPORT_SHARE * budget_s, warmed)
         if await self._is_too_weak_for_rl(warm):
             self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
-            longer = await self._train(LONGER, warmed, None, lambda: self._time_left(1, warmed, reported=1))
+            longer = await self._train(LONGER, warmed, None, lambda: self._time_left(warmed, reported=1))
             best = warm = await judge.better(longer, warm)
         else:
             if warm != warmed:
                 self._progress.say("The warm start is no better than the base model, and is not kept.")
-            trained = await self._train(
-                RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(1, warmed)
-            )
+            trained = await self._train(RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(warmed))
             best = await judge.better(trained, warm)
         self._promote(best)
 
@@ -181,10 +179,10 @@ class Job:
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
 
-    def _time_left(self, validations: int, like: str, reported: int = 2) -> float:
+    def _time_left(self, like: str, reported: int = 2) -> float:
         """For training, once the evaluations to come are allowed for."""
         budget_s = 60 * self._settings.minutes
-        left = budget_s - self._elapsed() - self._judge.seconds_needed(validations, reported, like)
+        left = budget_s - self._elapsed() - self._judge.seconds_needed(reported, like)
         return max(left, _LEAST_TRAINING_SHARE * budget_s - seconds_of(self._run.steps(WARM)), 0)
 
     def _show(self, stage: Stage, steps: list[dict[str, Any]]) -> None:

@@ -84,13 +84,13 @@ class Judge:
             self.run.note("held-out tasks", count := max(int(fits), _LEAST_HELD_OUT))
         del self.tasks["held_out"][count:]
 
-    def seconds_needed(self, validations: int, reported: int, like: str) -> float:
-        """To validate and to report that many checkpoints, if each takes as long as `like` did."""
+    def seconds_needed(self, reported: int, like: str) -> float:
+        """To validate one checkpoint and report that many, if each takes as long as `like` did."""
         base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
         validation, held_out = len(self.tasks["validation"]), len(self.tasks["held_out"])
         base_solves = any(row.success for row in read_results(self.run.results(f"validation-{BASE}")))
         base_s = base * (held_out if base_solves else min(held_out, _FIRST_LOOK))
-        return base_s + trained * (validations * validation + (reported + _GUESSING_COST) * held_out)
+        return base_s + trained * (validation + (reported + _GUESSING_COST) * held_out)
 
 
 def _scored(results: Sequence[Result]) -> set[str]:

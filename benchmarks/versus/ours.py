@@ -25,9 +25,10 @@ async def _measure(work: Workload) -> Figures:
         source = Rollouts(
             "rl", work.order, arena, policy, work.group_size, Embargo(frozenset()), corrections=0, certain=0
         )
-        for step in range(work.steps):
+        batches = source([])
+        for _ in range(work.steps):
             started = time.perf_counter()
-            batch = await source(step)
+            batch = await anext(batches)
             rollout_s = time.perf_counter() - started
             policy.engine.release()
             update = learner.update(batch.examples, work.learning_rate)

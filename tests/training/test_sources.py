@@ -45,7 +45,7 @@ def test_there_is_no_demonstration_if_the_tools_never_show_the_fault(arena, wron
 
 def test_only_right_edits_are_imitated(arena, wrong_total):
     source = demonstrations("warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]))
-    batch = asyncio.run(source(0))
+    batch = asyncio.run(anext(source([])))
     right = next(reference_fixes(arena.env(wrong_total).desk.workspace))
     taught = [
         tokenizer().decode(

@@ -15,7 +15,7 @@ _TRAILS_KEPT = 512
 
 
 class Engine:
-    """On a CPU, a step waits until every seated episode has asked for its next turn.
+    """In lockstep, a step waits until every seated episode has asked for its next turn.
 
     Tools and the model then never fight for the cores, batches are full, and a run repeats exactly.
     """
@@ -24,6 +24,7 @@ class Engine:
         self.model = model
         self.capacity = capacity or model.working_bytes() // model.kv_bytes_per_token()
         self.computed_tokens = 0
+        self.lockstep = model.device.type == "cpu"
         self._sampler: Sampler | None = None
         self._waiting: dict[Request, asyncio.Future[None]] = {}
         self._arrivals: list[Request] = []
@@ -92,7 +93,7 @@ class Engine:
 
     def _step(self) -> None:
         self._scheduled = False
-        if not self._waiting or (self.model.device.type == "cpu" and len(self._waiting) < self._seats):
+        if not self._waiting or (self.lockstep and len(self._waiting) < self._seats):
             return
         # Tools finish in any order, and the batch must not depend on it.
         self._queue += sorted(self._arrivals, key=lambda request: (request.tokens, request.sampling.seed))

@@ -157,7 +157,12 @@ class Job:
         order = TaskOrder(self._training, s.seed, s.tasks_per_step, drawn)
         if name == RL:
             embargo = Embargo.over(self._tasks, self._arena)
-            return Rollouts(name, order, self._arena, policy, s.group_size, embargo, s.corrections)
+            # By default, overlap only where the model has a processor of its own.
+            bound = (0 if policy.engine.lockstep else 2) if s.max_staleness is None else s.max_staleness
+            policy.engine.lockstep &= not bound
+            return Rollouts(
+                name, order, self._arena, policy, s.group_size, embargo, s.corrections, max_staleness=bound
+            )
         return demonstrations(name, order, self._arena, policy.chat)
 
     def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:

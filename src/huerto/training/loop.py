@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -47,21 +48,22 @@ async def learn(
         learner.update(examples, metrics["learning_rate"])
     saved_at = time.monotonic()
     yield steps
-    while stage.share_done(steps) < 1:
-        started, sampled = time.monotonic(), engine.computed_tokens
-        batch = await source(len(steps))
-        engine.release()
-        update = learner.update(batch.examples, rate := stage.rate(steps))
-        steps.append(
-            _metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started)
-        )
-        run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
-        if time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
-            with whole(snapshot) as path:
-                learner.save(path)
-            run.trim_journal()
-            saved_at = time.monotonic()
-        yield steps
+    async with aclosing(source(steps)) as batches:
+        while stage.share_done(steps) < 1:
+            started, sampled = time.monotonic(), engine.computed_tokens
+            batch = await anext(batches)
+            engine.release()
+            update = learner.update(batch.examples, rate := stage.rate(steps))
+            steps.append(
+                _metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started)
+            )
+            run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
+            if time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
+                with whole(snapshot) as path:
+                    learner.save(path)
+                run.trim_journal()
+                saved_at = time.monotonic()
+            yield steps
 
 
 def seconds_of(steps: list[dict[str, Any]]) -> float:
@@ -76,6 +78,7 @@ def _metrics(
     return {
         "seconds": seconds,
         "learning_rate": learning_rate,
+        "places": list(batch.places),
         "episodes": len(batch.episodes),
         "unscored": len(batch.episodes) - len(scored),
         "success": fmean(scored or [0]),
@@ -83,6 +86,7 @@ def _metrics(
         "cut_off": fmean([turn.cut_off for turn in turns] or [0]),
         "entropy": sum(turn.entropy for turn in turns) / max(sum(len(turn.ids) for turn in turns), 1),
         "skipped_groups": batch.skipped_groups,
+        "expired_turns": batch.expired_turns,
         "engine_tokens": engine_tokens,
         "tokens": update.tokens,
         "distinct_tokens": update.distinct_tokens,

@@ -1,12 +1,14 @@
-"""Where a step's batch comes from. A batch is a function of its number, so a resumed run skips none."""
+"""Where batches come from. A source is told of the steps so far, so a resumed run skips no task."""
 
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
+from typing import Any
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
 from huerto.envs.fixes import reference_fixes
 from huerto.learner.examples import imitate, reinforce
@@ -14,7 +16,8 @@ from huerto.policies.local import LocalPolicy
 from huerto.rewards import advantages
 from huerto.training.demonstrations import correct, demonstrate, habits
 from huerto.training.embargo import Embargo
-from huerto.types import Episode, Example, Task
+from huerto.training.stream import first_finished
+from huerto.types import Episode, Example, Task, Turn
 
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
 _RETRY_SHARE = 0.35
@@ -25,10 +28,23 @@ _FINISH_SHARE = 0.35
 class Batch:
     episodes: list[Episode]
     examples: list[Example]
+    places: tuple[int, ...] = ()  # of its tasks, in their order
     skipped_groups: int = 0  # that had no signal
+    expired_turns: int = 0  # that were too stale to learn from
+
+    @classmethod
+    def joining(cls, parts: Mapping[int, "Batch"]) -> "Batch":
+        return cls(
+            list(chain(*(part.episodes for part in parts.values()))),
+            list(chain(*(part.examples for part in parts.values()))),
+            tuple(parts),
+            sum(part.skipped_groups for part in parts.values()),
+            sum(part.expired_turns for part in parts.values()),
+        )
 
 
-Source = Callable[[int], Awaitable[Batch]]
+Steps = Sequence[Mapping[str, Any]]
+Source = Callable[[Steps], AsyncGenerator[Batch]]
 
 
 @dataclass(frozen=True)
@@ -42,11 +58,17 @@ class TaskOrder:
 
     def at(self, step: int) -> list[tuple[int, Task]]:
         """A step's tasks, each with its place in the whole order."""
-        first, size = self.start + step * self.per_step, len(self.tasks)
-        places = range(first, first + self.per_step)
-        return [
-            (place, self.tasks[_shuffled(size, self.seed, place // size)[place % size]]) for place in places
-        ]
+        first = self.start + step * self.per_step
+        return [(place, self.task(place)) for place in range(first, first + self.per_step)]
+
+    def task(self, place: int) -> Task:
+        size = len(self.tasks)
+        return self.tasks[_shuffled(size, self.seed, place // size)[place % size]]
+
+    def places_left(self, steps: Steps) -> Iterator[int]:
+        """A step that does not name its places took them in order."""
+        used = {place for n, step in enumerate(steps) for place in step.get("places") or dict(self.at(n))}
+        return (place for place in count(self.start) if place not in used)
 
 
 @lru_cache(maxsize=2)
@@ -67,17 +89,26 @@ class Rollouts:
     corrections: float  # the weight of the reference fix, where a try was wrong
     # A turn whose log-probability is above this has next to no gradient. Most are a closing `finish()`.
     certain: float = -0.003
+    max_staleness: int = 0  # in updates
 
-    async def __call__(self, step: int) -> Batch:
-        drawn = self.order.at(step)
-        groups = await together(
-            self.arena.play(self.policy, task, self.group_size, f"{self.name}/{self.order.seed}/{place}")
-            for place, task in drawn
-        )
-        examples = [self._examples(task, group) for (_, task), group in zip(drawn, groups, strict=True)]
-        return Batch(list(chain(*groups)), list(chain(*examples)), sum(not some for some in examples))
+    async def __call__(self, steps: Steps) -> AsyncGenerator[Batch]:
+        order = self.order
+        # Half the bound is slack, so that only the slowest groups outlive it.
+        ahead = order.per_step * ((self.max_staleness + 1) // 2)
+        stream = first_finished(self._play, order.places_left(steps), order.per_step, ahead)
+        async with aclosing(stream):
+            async for groups in stream:
+                yield Batch.joining({p: self._credit(order.task(p), group) for p, group in groups.items()})
 
-    def _examples(self, task: Task, group: Sequence[Episode]) -> list[Example]:
+    async def _play(self, place: int) -> list[Episode]:
+        label = f"{self.name}/{self.order.seed}/{place}"
+        return await self.arena.play(self.policy, self.order.task(place), self.group_size, label)
+
+    def _has_expired(self, turn: Turn) -> bool:
+        oldest = self.policy.engine.model.version - self.max_staleness
+        return any(version < oldest for version in turn.versions)
+
+    def _credit(self, task: Task, group: list[Episode]) -> Batch:
         weight = 1 / (self.order.per_step * self.group_size)
         gains = advantages(group)
         fixes = list(reference_fixes(self.arena.env(task).desk.workspace)) if self.corrections else []
@@ -85,18 +116,20 @@ class Rollouts:
         for episode in (episode for episode in group if episode.id in gains):
             closed = self.embargo.turns(episode)
             sure = {n for n, turn in enumerate(episode.turns) if sum(turn.logprobs) > self.certain}
-            kept = [0.0 if n in closed | sure else gain for n, gain in enumerate(gains[episode.id])]
+            old = {n for n, turn in enumerate(episode.turns) if self._has_expired(turn)}
+            kept = [0.0 if n in closed | sure | old else gain for n, gain in enumerate(gains[episode.id])]
             examples += reinforce(episode, kept, weight)
             if right := correct(episode, fixes, self.policy.chat):
                 examples += imitate(episode.id, right, weight * self.corrections / len(right))
         if self.corrections:
             examples += imitate(group[0].id, habits(group[0]), weight * self.corrections)
-        return examples
+        expired = sum(self._has_expired(turn) for episode in group for turn in episode.turns)
+        return Batch(group, examples, skipped_groups=not examples, expired_turns=expired)
 
 
 def demonstrations(name: str, order: TaskOrder, arena: Arena, chat: Chat) -> Source:
-    async def teach(place: int, task: Task) -> Batch:
-        label = f"{name}/{order.seed}/{place}"
+    async def teach(place: int) -> Batch:
+        task, label = order.task(place), f"{name}/{order.seed}/{place}"
         dice = random.Random(label)
         shown = await demonstrate(arena, chat, task, int(dice.random() < _RETRY_SHARE), label)
         if shown is None:
@@ -105,10 +138,9 @@ def demonstrations(name: str, order: TaskOrder, arena: Arena, chat: Chat) -> Sou
         right = [turn for number, turn in enumerate(turns) if number not in shown.wrong_turns]
         return Batch([shown.episode], imitate(shown.episode.id, right, 1 / order.per_step))
 
-    async def batch(step: int) -> Batch:
-        parts = await together(teach(place, task) for place, task in order.at(step))
-        return Batch(
-            [e for part in parts for e in part.episodes], [e for part in parts for e in part.examples]
-        )
+    async def batches(steps: Steps) -> AsyncGenerator[Batch]:
+        async with aclosing(first_finished(teach, order.places_left(steps), order.per_step)) as stream:
+            async for parts in stream:
+                yield Batch.joining(parts)
 
-    return batch
+    return batches

@@ -8,7 +8,8 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from huerto.model.network import Model
 from huerto.settings import DEFAULT_MODEL
@@ -81,6 +82,16 @@ def tokenizer():
     return AutoTokenizer.from_pretrained(DEFAULT_MODEL)
 
 
+@cache
+def byte_tokenizer():
+    """Needs no download."""
+    symbols = ["<pad>", "<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    bytewise = Tokenizer(models.BPE({symbol: number for number, symbol in enumerate(symbols)}, []))
+    bytewise.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    bytewise.decoder = decoders.ByteLevel()
+    return PreTrainedTokenizerFast(tokenizer_object=bytewise, eos_token="</s>")
+
+
 def tiny_stock(kind="llama", vocabulary=None, **options):
     """The same random weights on every call."""
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8}
@@ -101,6 +112,33 @@ def sample(engine, contexts, grammar=None, seed=0, **settings):
         return await asyncio.gather(*map(engine.sample, contexts, samplings, [grammar] * len(contexts)))
 
     return asyncio.run(all_at_once())
+
+
+def stock_logprobs(stock, ids):
+    """Of every token but the first."""
+    ids = torch.tensor(ids, device=stock.device)
+    return stock(ids[None, :-1]).logits[0].float().log_softmax(-1).gather(1, ids[1:, None])[:, 0]
+
+
+@torch.no_grad()
+def assert_stock(stock, turns, tolerance=1e-4):
+    for turn in turns:
+        ids, count = torch.tensor([turn.context + turn.ids], device=stock.device), len(turn.ids)
+        logits = stock(ids, logits_to_keep=count + 1).logits[0, :-1].float()
+        expected = logits.log_softmax(-1)[range(count), turn.ids].cpu()
+        torch.testing.assert_close(torch.tensor(turn.logprobs), expected, atol=tolerance, rtol=0)
+
+
+def stock_backward(stock, examples):
+    """The gradient of the examples' loss, path by path."""
+    for e in examples:
+        policy, advantage, imitation = torch.tensor([e.policy_weights, e.advantages, e.imitation_weights])
+        weights = (policy * advantage + imitation)[1:].to(stock.device)
+        (-(weights * stock_logprobs(stock, e.ids)).sum()).backward()
+
+
+def gradient(module):
+    return torch.cat([p.grad.flatten().float() for p in module.parameters() if p.requires_grad])
 
 
 def episode(id, turns, reward):

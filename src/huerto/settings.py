@@ -144,8 +144,8 @@ class TrainSettings(HarnessSettings):
     """Updates that a rollout may lag behind. 0 is synchronous. By default 0 on a CPU and 2 on a GPU."""
     corrections: float = Field(1, ge=0, le=100)
     """In RL, the weight of the reference fix where a try was wrong. 0 is pure policy gradient."""
-    lora_rank: int = Field(0, ge=0, le=1024)
-    """Train an adapter of this rank. 0 trains the model's own weights."""
+    lora_rank: int | None = Field(None, ge=0, le=1024)
+    """Train an adapter of this rank, or with 0 the model itself. By default 0 if that fits, else 32."""
     train_embeddings: bool = False
     """Without an adapter, train the embeddings and the output layer too."""
     validation_tasks: int | None = Field(None, ge=1)

@@ -191,6 +191,7 @@ class Example:
     advantages: tuple[float, ...]
     policy_weights: tuple[float, ...]  # of the policy-gradient loss
     imitation_weights: tuple[float, ...]  # of the cross-entropy loss
+    versions: tuple[int, ...] = ()  # of the weights that sampled it; without them, the present ones
 
 
 @dataclass(frozen=True)

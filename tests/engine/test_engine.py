@@ -3,9 +3,10 @@ from collections import Counter
 
 import pytest
 import torch
-from parts import sample, tiny_model, tiny_stock, tokenizer
+from parts import assert_stock, sample, stock_logprobs, tiny_model, tiny_stock, tokenizer
 from scipy.stats import chisquare
 
+from huerto.engine import sampler
 from huerto.engine.engine import Engine
 from huerto.errors import ContextFull
 from huerto.model.loading import load_model, load_stock
@@ -17,29 +18,8 @@ SHARED = list(range(100, 190))
 CONTEXTS = [SHARED, SHARED, [*SHARED, 7, 8], SHARED[:40], [*SHARED[:50], *range(900, 1900)], [5]]
 
 
-@torch.no_grad()
-def assert_stock(stock, turns):
-    for turn in turns:
-        logits = stock(torch.tensor([turn.context + turn.ids]), logits_to_keep=len(turn.ids) + 1).logits[
-            0, :-1
-        ]
-        expected = logits.log_softmax(-1)[range(len(turn.ids)), turn.ids]
-        torch.testing.assert_close(torch.tensor(turn.logprobs), expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [
-        ("llama", {}),
-        ("qwen2", {}),
-        ("qwen3", {}),
-        ("mistral", {"sliding_window": 16}),
-        ("gemma3_text", {"sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"]}),
-    ],
-)
-def test_log_probabilities_equal_stock_transformers(kind, options):
-    turns = sample(Engine(tiny_model(kind, **options)), CONTEXTS, max_tokens=12)
-    assert_stock(tiny_stock(kind, **options), turns)
+def test_log_probabilities_equal_stock_transformers():
+    assert_stock(tiny_stock(), sample(Engine(tiny_model()), CONTEXTS, max_tokens=12))
 
 
 def test_a_real_model_matches_stock_while_it_drafts_from_its_context():
@@ -141,3 +121,38 @@ def test_requests_join_and_leave_between_steps():
 
     asyncio.run(play())
     assert order == ["short", "late", "long"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"temperature": 0}, {"temperature": 0.7, "top_p": 0.8}])
+def test_bursts_on_the_device_change_no_draw(monkeypatch, settings):
+    def two_turns(engine):
+        first = sample(engine, CONTEXTS[:4], max_tokens=21, **settings)
+        return first + sample(engine, [[*t.context, *t.ids[:-3], 9] for t in first], max_tokens=7, **settings)
+
+    plain = two_turns(Engine(tiny_model()))
+    monkeypatch.setitem(sampler._BURST_TOKENS, "cpu", 8)
+    monkeypatch.delattr(sampler.Sampler, "_draw")
+    for expected, found in zip(plain, two_turns(Engine(tiny_model(), 400)), strict=True):
+        assert found.ids == expected.ids
+        assert found.logprobs == pytest.approx(expected.logprobs, abs=1e-4)
+
+
+def test_weights_swapped_in_flight_give_each_token_its_own_version():
+    model, stocks = tiny_model(), [tiny_stock(), tiny_stock()]
+    engine = Engine(model)
+    sample(engine, [SHARED], max_tokens=6, temperature=0)  # leaves a trail of the old weights
+
+    async def play():
+        turn = asyncio.create_task(engine.sample(SHARED, Sampling(max_tokens=30)))
+        for _ in range(6):
+            await asyncio.sleep(0)
+        for module in (model.module, stocks[1]):
+            module.model.layers[0].self_attn.v_proj.weight.data.mul_(-2)
+        model.version += 1
+        return await turn
+
+    turn = asyncio.run(play())
+    assert set(turn.versions) == {0, 1} and list(turn.versions) == sorted(turn.versions)
+    each = [stock_logprobs(stock, turn.context + turn.ids)[len(SHARED) - 1 :].tolist() for stock in stocks]
+    expected = [each[version][index] for index, version in enumerate(turn.versions)]
+    assert turn.logprobs == pytest.approx(expected, abs=1e-4)

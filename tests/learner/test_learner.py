@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 import torch
-from parts import episode, sample, tiny_model, tiny_stock, tokenizer
+from parts import episode, gradient, sample, stock_backward, tiny_model, tiny_stock, tokenizer
 from peft import PeftModel
 from torch import nn
 
@@ -43,10 +43,6 @@ def group_of(engine, prompt=PROMPT, size=6, grammar=None, **settings):
     return [episode(n, turns, n % 3) for n, turns in enumerate(zip(first, second, strict=True))]
 
 
-def gradient(module):
-    return torch.cat([p.grad.flatten() for p in module.parameters()])
-
-
 @pytest.mark.parametrize(
     "settings", [{}, {"temperature": 0.6}, {"top_p": 0.8}, {"temperature": 1.4, "top_p": 0.9}]
 )
@@ -68,14 +64,17 @@ def test_log_probabilities_equal_the_samplers_on_a_real_model_across_updates(dty
         assert update.mean_gap < mean and update.max_gap < most
 
 
-def test_the_gap_shows_stale_samples():
+def test_stale_tokens_are_told_from_fresh_ones():
     model = tiny_model()
     examples, learner = reinforce([group_of(Engine(model))]), Learner(model)
     learner.update(examples, 1e-2)
-    assert learner.update(examples, 1e-2).mean_gap > 0.05
+    fresh = reinforce([group_of(Engine(model), [5, 6])])
+    update = learner.update(examples + fresh, 1e-2)
+    assert 0 < update.stale_tokens < update.sampled_tokens
+    assert update.stale_gap > 0.05 and update.max_gap < 1e-4
 
 
-@pytest.mark.parametrize(("length", "max_tokens"), [(70, 10_000), (70, 110), (1100, 10_000)])
+@pytest.mark.parametrize(("length", "max_tokens"), [(70, 10_000), (70, 110), (70, 16), (1400, 600)])
 def test_a_trees_gradient_equals_the_sum_of_its_paths(length, max_tokens):
     model, stock = tiny_model(), tiny_stock()
     engine, prompt = Engine(model), list(range(100, 100 + length))
@@ -83,14 +82,7 @@ def test_a_trees_gradient_equals_the_sum_of_its_paths(length, max_tokens):
     groups[0].append(episode("twin", groups[0][0].turns, 5))  # the same path, with the opposite advantage
     examples = reinforce(groups) + imitate("shown", groups[1][0].turns, 0.3)
     Learner(model, max_tokens).backward(examples)
-    for e in examples:
-        logprobs = (
-            stock(torch.tensor([e.ids[:-1]])).logits[0].log_softmax(-1)[range(len(e.ids) - 1), e.ids[1:]]
-        )
-        weights = torch.tensor(e.policy_weights) * torch.tensor(e.advantages) + torch.tensor(
-            e.imitation_weights
-        )
-        (-(weights[1:] * logprobs).sum()).backward()
+    stock_backward(stock, examples)
     expected = gradient(stock)
     assert (gradient(model.module) - expected).norm() < 1e-4 * expected.norm()
 
@@ -102,12 +94,12 @@ def test_each_distinct_token_is_computed_once():
     assert Learner(model).backward(examples).distinct_tokens == len(distinct)
 
 
-def test_the_clip_is_applied_for_each_episode_on_a_shared_path():
+def test_the_clip_and_the_cap_on_importance_apply_to_each_episode_on_a_shared_path():
     model = tiny_model()
     [turn] = sample(Engine(model), [PROMPT], max_tokens=1)
     stale = replace(turn, logprobs=(turn.logprobs[0] - 1,))  # a ratio of e
     update = Learner(model).backward(reinforce([[episode(0, [stale], 1), episode(1, [stale], 0)]]))
-    assert update.loss == pytest.approx(-(1.28 * 0.5 - torch.e * 0.5) / 2, abs=1e-4)
+    assert update.loss == pytest.approx(-(1.28 * 0.5 - 2 * 0.5) / 2, abs=1e-4)
 
 
 def test_forced_tokens_have_no_gradient():

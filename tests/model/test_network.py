@@ -1,32 +1,39 @@
 import numpy as np
 import pytest
 import torch
-from parts import tiny_stock, tokenizer
+from parts import byte_tokenizer, tiny_stock, tokenizer
 
 from huerto.errors import InputError
-from huerto.model.layout import Branch, lay_out
+from huerto.model.attention import NO_WINDOW
+from huerto.model.blocks import batches_of
+from huerto.model.layout import Branch, Layout
 from huerto.model.loading import load_model
 from huerto.model.network import Model
+from huerto.model.pool import Pool
+
+
+def cells(count, length, window=NO_WINDOW):
+    branches = [Branch([5] * length, np.arange(length) + length * n, length) for n in range(count)]
+    return sum(batch.visible.size for batch in batches_of(branches, window))
 
 
 def test_attention_grows_with_the_prefixes_not_with_the_square_of_the_tree():
-    def cells(count):
-        branches = [Branch(np.arange(200) + 200 * n, [5] * 200) for n in range(count)]
-        return sum(batch.distance.size for batch in lay_out(branches).batches)
-
-    assert cells(40) <= 10.1 * cells(4)
+    assert cells(40, 200) <= 10.1 * cells(4, 200)
+    assert cells(1, 20_000, window=512) <= 14 * cells(1, 2000, window=512)
 
 
 def test_a_model_whose_logits_we_would_change_is_refused():
+    stock = tiny_stock(vocabulary=byte_tokenizer())
+    stock.register_forward_hook(lambda module, inputs, output: setattr(output, "logits", output.logits * 2))
     with pytest.raises(InputError, match="other logits"):
-        Model(tiny_stock("granite", logits_scaling=4.0), tokenizer())
+        Model(stock, byte_tokenizer())
 
 
-def test_linear_attention_is_refused():
-    with pytest.raises(InputError, match="linear_attention"):
-        stock = tiny_stock()
-        stock.config.layer_types = ["linear_attention", "full_attention"]
-        Model(stock, tokenizer())
+def test_a_model_that_cannot_fit_is_refused_with_the_figures(monkeypatch):
+    monkeypatch.setattr("huerto.model.hardware.memory_bytes", lambda device: 30_000_000)
+    Model(tiny_stock().requires_grad_(False), tokenizer())
+    with pytest.raises(InputError, match=r"GB before any token.*--lora-rank"):
+        Model(tiny_stock(), tokenizer())
 
 
 def test_a_missing_model_is_named(tmp_path):
@@ -34,12 +41,13 @@ def test_a_missing_model_is_named(tmp_path):
         load_model(str(tmp_path / "nothing"))
 
 
-def test_bf16_gradients_follow_stock_ones():
-    ids = list(range(100, 200))
-    stock, ours = tiny_stock(), Model(tiny_stock().bfloat16(), tokenizer())
+def test_bf16_gradients_follow_stock_ones(device):
+    ids, vocabulary = list(range(100, 200)), byte_tokenizer()
+    stock = tiny_stock(vocabulary=vocabulary)
+    ours = Model(tiny_stock(vocabulary=vocabulary).to(device, torch.bfloat16), vocabulary)
+    assert not ours.slow_reason
     stock(torch.tensor([ids])).logits[0].log_softmax(-1)[:, 7].sum().backward()
-    ours.logits(ours.hidden(lay_out([Branch(np.arange(100), ids)]))).float().log_softmax(-1)[
-        :, 7
-    ].sum().backward()
+    hidden = ours.hidden(Layout.of([Branch(ids, np.arange(100), 100)]), Pool(100))
+    ours.logits(hidden).float().log_softmax(-1)[:, 7].sum().backward()
     for expected, found in zip(stock.parameters(), ours.module.parameters(), strict=True):
-        assert (found.grad - expected.grad).norm() < 0.06 * expected.grad.norm()
+        assert (found.grad.cpu() - expected.grad).norm() < 0.06 * expected.grad.norm()

@@ -16,6 +16,7 @@ from huerto.api.blocking import with_own_loop
 from huerto.api.wiring import open_policy
 from huerto.envs.repository import RepositoryEnv
 from huerto.errors import HuertoError, InputError
+from huerto.progress import Progress
 from huerto.sandbox import Base, Interpreter, Sandbox, Workspace, open_sandbox
 from huerto.settings import AgentSettings
 from huerto.suite import Suite
@@ -45,6 +46,7 @@ def agent(
     *,
     watch: Callable[[Message], None] | None = None,
     confirm: Callable[[Work], bool] | None = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> Work:
     """Work on a request. Takes the fields of `AgentSettings`.
@@ -56,17 +58,19 @@ def agent(
         raise InputError("The request is empty. Say what to do, such as the name of a test to make pass.")
     if not settings.repo.is_dir():
         raise InputError(f"--repo {settings.repo} is not a folder. Name the root of the repository.")
-    work = asyncio.run(_work(request, settings, watch))
+    work = asyncio.run(_work(request, settings, watch, progress or Progress()))
     if work.patch and ((settings.apply and not work.is_failed_try) or (confirm and confirm(work))):
         _apply(work.patch, settings.repo)
         return replace(work, applied=True)
     return work
 
 
-async def _work(request: str, settings: AgentSettings, watch: Callable[[Message], None] | None) -> Work:
+async def _work(
+    request: str, settings: AgentSettings, watch: Callable[[Message], None] | None, progress: Progress
+) -> Work:
     interpreter, sandbox = Interpreter.find(settings.repo, settings.python), open_sandbox(settings.sandbox)
     base = Base.snapshot(settings.repo)
-    async with open_policy(settings) as (policy, harness):
+    async with open_policy(settings, progress) as (policy, harness):
         with _suite_on_demand(base, settings.python, sandbox) as suite:
             room = Room(request, sandbox, interpreter, suite, harness.max_output_chars)
             env = RepositoryEnv(room, Workspace(base), harness.tools)

@@ -68,17 +68,17 @@ async def _play(settings: EvalSettings, progress: Progress) -> list[Result]:
     with open_suites(settings) as suites:
         get_tasks = find_tasks(settings.tasks, suites, progress)
         progress.show("loading the policy", 0)
-        async with _players(settings, suites) as (policy_for, arena):
+        async with _players(settings, suites, progress) as (policy_for, arena):
             tasks, label = _of_split(get_tasks(), settings.split), f"eval/{settings.seed}"
             return (await evaluate(policy_for, arena, tasks, settings.samples, label, progress))[0]
 
 
 @asynccontextmanager
 async def _players(
-    settings: EvalSettings, suites: Suites
+    settings: EvalSettings, suites: Suites, progress: Progress
 ) -> AsyncIterator[tuple[Callable[[Task], Policy], Arena]]:
     if settings.policy != GUESSER:
-        async with open_policy(settings) as (policy, harness):
+        async with open_policy(settings, progress) as (policy, harness):
             yield (lambda task: policy), Arena(harness, suites)
         return
     if settings.samples > 1:

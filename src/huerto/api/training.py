@@ -94,13 +94,20 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
         get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, suites, progress)
     progress.show("loading the model", 0)
     weights, before = Weights.find(settings.model), time.monotonic()
-    if weights.lora_rank not in (0, settings.lora_rank):
+    if weights.lora_rank and settings.lora_rank not in (None, weights.lora_rank):
         raise InputError(
             f"--model {settings.model} is an adapter of rank {weights.lora_rank}, and --lora-rank is "
             f"{settings.lora_rank}. Give that rank, or `huerto export` it and train the exported model."
         )
-    harness = local_policy(weights, settings)[1]
+    policy, harness = local_policy(weights, settings, progress)
     download_s = time.monotonic() - before
+    if settings.lora_rank is None:
+        from huerto.model.loading import rank_for
+
+        run.note("lora_rank", rank := rank_for(policy.engine.model.module))
+        if rank and not weights.lora_rank:
+            progress.say(f"The model is too large to tune whole here, so an adapter of rank {rank} learns.")
+    del policy
     if harness.temperature == 0:
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
     _check_splits(tasks := get_tasks())

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 from pydantic import TypeAdapter
@@ -19,6 +20,9 @@ from huerto.settings import HarnessSettings, PolicySettings, Settings
 from huerto.store.run import Run
 from huerto.tasks import Suites, broken_workspace, make_tasks, read_tasks
 from huerto.types import Policy, Syntax, Task
+
+if TYPE_CHECKING:
+    from huerto.policies.local import LocalPolicy
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 HARNESS_FILE = "harness.json"
@@ -130,9 +134,9 @@ def harness_for(settings: HarnessSettings, trained_in: Harness | None, syntax: S
 
 
 @asynccontextmanager
-async def open_policy(settings: PolicySettings) -> AsyncIterator[tuple[Policy, Harness]]:
+async def open_policy(settings: PolicySettings, progress: Progress) -> AsyncIterator[tuple[Policy, Harness]]:
     if not settings.policy.startswith(("http://", "https://")):
-        yield local_policy(Weights.find(settings.policy), settings)
+        yield local_policy(Weights.find(settings.policy), settings, progress)
         return
     if settings.mask:
         raise InputError("--mask needs huerto's own engine, and this policy is an endpoint. Leave it out.")
@@ -149,12 +153,20 @@ async def open_policy(settings: PolicySettings) -> AsyncIterator[tuple[Policy, H
         yield EndpointPolicy(client, settings.policy, harness.syntax, key), harness
 
 
-def local_policy(weights: Weights, settings: HarnessSettings) -> tuple[Policy, Harness]:
+def local_policy(
+    weights: Weights, settings: HarnessSettings, progress: Progress
+) -> tuple["LocalPolicy", Harness]:
     # torch takes seconds to import, and only a local model needs it.
     from huerto.model.loading import load_model
     from huerto.policies.local import LocalPolicy
 
     syntax = settings.syntax or (weights.harness.syntax if weights.harness else None)
-    policy = LocalPolicy.of(load_model(weights.name, settings.dtype), syntax)
+    model = load_model(weights.name, settings.dtype)
+    if model.slow_reason:
+        progress.say(
+            f"{model.name} takes the slow path, one rollout at a time, because {model.slow_reason}. "
+            "Its results are exact."
+        )
+    policy = LocalPolicy.of(model, syntax)
     harness = harness_for(settings, weights.harness, policy.chat.syntax)
     return replace(policy, mask=harness.mask), harness

@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from statistics import fmean
 
 from huerto.engine.request import Request, Trail
 from huerto.engine.sampler import Sampler
 from huerto.errors import ContextFull
+from huerto.model.layout import round_up
 from huerto.model.network import Model
+from huerto.model.pool import Pool
 from huerto.types import Sampling, Turn
 
 _TRAILS_KEPT = 512
+_SLACK = 1.25
 
 
 class Engine:
@@ -22,10 +26,11 @@ class Engine:
 
     def __init__(self, model: Model, capacity: int | None = None) -> None:
         self.model = model
-        self.capacity = capacity or model.working_bytes() // model.kv_bytes_per_token()
+        self.capacity = capacity or model.budget.cache_tokens
         self.computed_tokens = 0
         self.lockstep = model.device.type == "cpu"
         self._sampler: Sampler | None = None
+        self._pool = Pool(self.capacity)
         self._waiting: dict[Request, asyncio.Future[None]] = {}
         self._arrivals: list[Request] = []
         self._queue: list[Request] = []
@@ -58,8 +63,9 @@ class Engine:
         trail = self._trails[key] = self._trails.pop(key, {})
         if len(self._trails) > _TRAILS_KEPT:
             del self._trails[next(iter(self._trails))]
+        model = self.model
         request = Request(
-            context, sampling, grammar, self.model.masks.start, self.model.end_ids, phrases, trail
+            context, sampling, grammar, model.masks.start, model.end_ids, phrases, trail, model.version
         )
         request.fast_forward(self.model.version)
         if not request.done:
@@ -84,7 +90,13 @@ class Engine:
 
     def release(self) -> None:
         """Give up the cache's memory, as before an update."""
-        self._sampler = None
+        self._sampler, self._pool = None, Pool(self.capacity, self._pool.size)
+
+    def _room(self) -> int:
+        """Slots for all the running episodes, those at their tools too. More would only keep the dead."""
+        sizes = [len(request.tokens) + min(request.tokens_left, 64) for request in self._queue]
+        wanted = _SLACK * max(max(self._seats, len(sizes)) * fmean(sizes), *sizes)
+        return min(round_up(int(wanted), 2048), self.capacity)
 
     def _wake(self) -> None:
         if self._waiting and not self._scheduled:
@@ -99,11 +111,13 @@ class Engine:
         self._queue += sorted(self._arrivals, key=lambda request: (request.tokens, request.sampling.seed))
         self._queue = [r for r in self._queue if r in self._waiting and not self._waiting[r].done()]
         self._arrivals = []
+        if not self._queue:
+            return
         try:
             if self._sampler is None or self._sampler.version != self.model.version:
                 self.release()
-                self._sampler = Sampler(self.model, self.capacity)
-            self.computed_tokens += self._sampler.step(self._queue)
+                self._sampler = Sampler(self.model, self._pool)
+            self.computed_tokens += self._sampler.step(self._queue, self._room())
         except Exception as error:
             self.release()
             for request in self._queue:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from array import array
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from huerto.chat.mask import Mask
+from huerto.errors import HuertoError
 from huerto.types import Sampling
 
 _LONGEST_MATCH = 4
@@ -26,6 +28,13 @@ class Draw:
     logprob: float = 0.0
     entropy: float = 0.0
     after: Trail = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fields: Sequence[float]) -> Draw:
+        token, low, high, logprob, entropy = fields
+        if math.isnan(logprob):
+            raise HuertoError("The model's logits are not finite. Use weights from before it diverged.")
+        return cls(int(token), low, high, logprob, entropy)
 
 
 # What was drawn at one place, by token. A request whose number falls in a known range needs no logits.
@@ -44,6 +53,7 @@ class Request:
         end_ids: Sequence[int],
         phrases: Sequence[int],
         trail: Trail,
+        version: int,
     ) -> None:
         self.tokens = list(context)
         self.start = len(context)
@@ -55,21 +65,42 @@ class Request:
         self.ended = False
         self.allowed: NDArray[np.bool_] | None = None  # for the next token; None allows all
         self._random = random.Random(sampling.seed)
-        self.number = self._random.random()  # that decides the next token
+        self._numbers: list[float] = []  # that decide its tokens, one each
         self._start_mask = start_mask
         self._mask: Mask | None = None
         self._masked = len(context)  # how many tokens the mask has passed
         self._end_ids = end_ids
         self._trail = trail
+        self._version = version
         self._seen = array("i", [*phrases, *context])
 
     @property
     def done(self) -> bool:
-        return self.ended or len(self.logprobs) >= self.sampling.max_tokens
+        return self.ended or not self.tokens_left
+
+    @property
+    def tokens_left(self) -> int:
+        return self.sampling.max_tokens - len(self.logprobs)
+
+    @property
+    def settings(self) -> tuple[float, float, bool]:
+        """Requests that agree in these can draw together."""
+        return self.sampling.temperature, self.sampling.top_p, not self.grammar
+
+    def numbers(self, count: int) -> list[float]:
+        """The random numbers of its next tokens."""
+        drawn = len(self.logprobs)
+        self._numbers += [self._random.random() for _ in range(drawn + count - len(self._numbers))]
+        return self._numbers[drawn : drawn + count]
+
+    def follows(self, ids: list[int]) -> bool:
+        """Whether it goes on, and its tokens so far begin `ids`."""
+        return not self.done and self.tokens[self.start :] == ids[self.start : len(self.tokens)]
 
     def accept(self, draw: Draw, version: int) -> None:
+        if version != self._version:  # the weights changed in flight, and the trail is that of the old ones
+            self._trail, self._version = {}, version
         self._trail = self._trail.setdefault(draw.token, draw).after
-        self.number = self._random.random()
         self.tokens.append(draw.token)
         self._seen.append(draw.token)
         self.logprobs.append(draw.logprob)
@@ -80,7 +111,8 @@ class Request:
     def fast_forward(self, version: int) -> None:
         """Take the tokens that need no logits: those on the trail, and those that the mask forces."""
         while not self.done:
-            draw = next((d for d in self._trail.values() if d.low <= self.number < d.high), None)
+            [number] = self.numbers(1)
+            draw = next((d for d in self._trail.values() if d.low <= number < d.high), None)
             if draw is None:
                 allowed = mask.allowed() if (mask := self._current_mask()) else None
                 if not isinstance(allowed, int):
@@ -95,7 +127,7 @@ class Request:
         `reach` is how many tokens to guess for each that matched.
         A guess only decides which logits are ready early. Every token is still drawn from its own.
         """
-        guess = self._after_match(reach)[: self.sampling.max_tokens - len(self.logprobs) - 1]
+        guess = self._after_match(reach)[: self.tokens_left - 1]
         return guess[: mask.accepts(guess)] if guess and (mask := self._current_mask()) else guess
 
     def _current_mask(self) -> Mask | None:

@@ -1,5 +1,6 @@
 """One step of sampling: extend the cached tree, run the new tokens, and draw from their logits."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,106 +8,147 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from huerto.engine.prefixes import PrefixTree
+from huerto.engine.drawing import draw
+from huerto.engine.prefixes import NO_PATH, PrefixTree
 from huerto.engine.request import Draw, Request
-from huerto.model.attention import KVPool
-from huerto.model.distribution import log_probabilities
-from huerto.model.layout import Branch, lay_out
+from huerto.model.budget import PASS_TOKENS
+from huerto.model.hardware import upload
+from huerto.model.layout import Branch, Indices, Layout
 from huerto.model.network import Model
+from huerto.model.pool import Pool
 
-_STEP_TOKENS = {"cpu": 768, "cuda": 8192}
 # A step costs much the same for a few tokens as for one, so a small batch guesses further ahead.
 _FEW_REQUESTS = 12
+_BURST_TOKENS = {"cpu": 0, "cuda": 16}  # drawn for each request without a word to the host
+_MOST_READY = 256
 
 
 @dataclass(frozen=True)
 class _Ready:
-    """A request whose tokens and draft have hidden states, from its last token on."""
+    """A request whose tokens and draft all have hidden states."""
 
     request: Request
-    draft: list[int]
-    slots: list[int]
-
-
-class _Node:
-    """The distribution at one node of the tree. Each rollout that stands there draws from it on its own."""
-
-    def __init__(self, logits: Tensor, request: Request) -> None:
-        allowed = None if request.allowed is None else torch.from_numpy(request.allowed).to(logits.device)
-        sampling = request.sampling
-        self._logprobs = (
-            log_probabilities(logits, allowed, sampling.temperature, sampling.top_p).cpu().numpy()
-        )
-        # The rest have no mass that fp32 can hold beside the likeliest token's.
-        self._tokens = np.flatnonzero(self._logprobs > -30)
-        likely = self._logprobs[self._tokens].astype(np.float64)
-        chances = np.exp(likely)
-        self._cumulative = chances.cumsum()
-        self._entropy = float(-(chances * likely).sum())
-
-    def draw(self, request: Request) -> Draw:
-        if request.sampling.temperature == 0:
-            token, low, high = int(self._logprobs.argmax()), 0.0, 1.0
-        else:
-            ends, total = self._cumulative, self._cumulative[-1]
-            at = ends[:-1].searchsorted(request.number * total, side="right")
-            token, low, high = int(self._tokens[at]), ends[at - 1] / total if at else 0.0, ends[at] / total
-        return Draw(token, low, high, float(self._logprobs[token]), self._entropy)
+    wanted: list[int]  # its tokens and its draft
+    path: Indices
 
 
 class Sampler:
     """The cache of one version of the weights."""
 
-    def __init__(self, model: Model, capacity: int) -> None:
+    def __init__(self, model: Model, pool: Pool) -> None:
         model.prepare_to_sample()
         self.version = model.version
+        self._computed = 0
         self._model = model
-        self._tree = PrefixTree(capacity)
-        self._pool = KVPool(model.config.num_hidden_layers, capacity)
-        self._hidden = torch.empty(capacity, model.config.hidden_size, dtype=model.dtype, device=model.device)
+        self._pool = pool
+        self._tree = PrefixTree()
+        self._paths: dict[Request, tuple[int, Indices]] = {}  # with the tree's evictions at the time
 
     @torch.inference_mode()
-    def step(self, requests: Sequence[Request]) -> int:
-        """Advance as many requests as there is room for, oldest first. Returns the tokens computed."""
-        branches, ready = self._schedule(requests)
+    def step(self, requests: Sequence[Request], room: int) -> int:
+        """Advance as many requests as `room` slots allow, oldest first. Returns the tokens computed."""
+        self._computed = 0
+        self._tree.tick(room)
+        # Only the host can walk a mask, and the slow path can neither take back a draft nor run blind.
+        blind = len({request.settings for request in requests}) == 1 and not requests[0].grammar
+        burst = _BURST_TOKENS[self._model.device.type] if blind and not self._model.slow_reason else 0
+        reach = 0 if burst or self._model.slow_reason else 1 + min(_FEW_REQUESTS // len(requests), 2)
+        branches, ready = self._schedule(requests[:_MOST_READY], reach)
         if branches:
-            layout = lay_out(branches)
-            self._hidden[torch.from_numpy(layout.slots)] = self._model.hidden(layout, self._pool)
-        if ready:
+            self._run(branches)
+        # Prompts that are still on their way go first, or the batch would stay small.
+        is_full = sum(branch.new for branch in branches) == PASS_TOKENS[self._model.device.type]
+        if ready and (is_full or not self._burst(ready, burst)):
             self._draw(ready)
-        return sum(len(branch.new_ids) for branch in branches)
+        return self._computed
 
-    def _schedule(self, requests: Sequence[Request]) -> tuple[list[Branch], list[_Ready]]:
-        self._tree.tick()
-        budget = _STEP_TOKENS[self._model.device.type]
+    def _schedule(self, requests: Sequence[Request], reach: int) -> tuple[list[Branch], list[_Ready]]:
+        tree, budget = self._tree, PASS_TOKENS[self._model.device.type]
         branches, ready = [], []
+        earlier, self._paths = self._paths, {}
+        # Paths are touched before any slot is taken, so that no request evicts one that is waiting.
+        if sum(len(request.tokens) for request in requests) < tree.room:
+            earlier = {r: (tree.evictions, self._match(r, r.tokens, earlier)) for r in requests}
         for request in requests:
-            draft = request.draft(1 + min(_FEW_REQUESTS // len(requests), 2))
-            wanted = request.tokens + draft
-            path = self._tree.match(wanted)
+            wanted = request.tokens + (request.draft(reach) if reach else [])
+            path = self._match(request, wanted, earlier)
             new = wanted[len(path) : len(path) + budget]
-            if not self._tree.grow(path, new):
+            if (slots := tree.take(len(new))) is None:
                 break
             if new:
-                branches.append((wanted, Branch(np.array(path), new)))
+                path = tree.attach(path, new, slots)
+                branches.append(Branch(wanted[: len(path)], path, len(new)))
                 budget -= len(new)
+            self._paths[request] = tree.evictions, path[: len(request.tokens)]
             if len(path) == len(wanted):
-                ready.append(_Ready(request, draft, path[len(request.tokens) - 1 :]))
-        return [branch for _, branch in sorted(branches, key=lambda pair: pair[0])], ready
+                ready.append(_Ready(request, wanted, path))
+        return sorted(branches, key=lambda branch: branch.ids), ready
+
+    def _match(self, request: Request, ids: list[int], paths: dict[Request, tuple[int, Indices]]) -> Indices:
+        evictions, known = paths.get(request, (None, NO_PATH))
+        return self._tree.match(ids, known if evictions == self._tree.evictions else NO_PATH)
+
+    def _run(self, branches: Sequence[Branch], ids: Tensor | None = None) -> Tensor:
+        layout = Layout.of(branches)
+        states = self._model.hidden(layout, self._pool, ids)
+        self._pool.tensor("states", states).index_copy_(0, upload(layout.slots, states.device), states)
+        self._computed += len(states)
+        return states
+
+    def _logits(self, slots: Sequence[int]) -> Tensor:
+        return self._model.logits(self._pool["states"][upload(slots, self._model.device)])
 
     def _draw(self, ready: Sequence[_Ready]) -> None:
-        rows = {
-            slot: row for row, slot in enumerate(dict.fromkeys(s for entry in ready for s in entry.slots))
-        }
-        logits = self._model.logits(self._hidden[list(rows)])
-        nodes: dict[object, _Node] = {}
+        """In rounds: a request draws again for as long as it follows its draft."""
+        slots = dict.fromkeys(s for e in ready for s in e.path[len(e.request.tokens) - 1 :].tolist())
+        logits, rows = self._logits(list(slots)), {slot: row for row, slot in enumerate(slots)}
+        alike: dict[object, list[_Ready]] = defaultdict(list)
         for entry in ready:
-            request, start, taken = entry.request, len(entry.request.tokens), 0
-            while not request.done and request.tokens[start:] == entry.draft[:taken]:
-                slot, sampling = entry.slots[taken], request.sampling
-                key = (slot, request.start, request.grammar, sampling.temperature, sampling.top_p)
-                if key not in nodes:
-                    nodes[key] = _Node(logits[rows[slot]], request)
-                request.accept(nodes[key].draw(request), self.version)
-                request.fast_forward(self.version)
-                taken = len(request.tokens) - start
+            alike[entry.request.settings].append(entry)
+        for entries in alike.values():
+            while entries:
+                here = [(rows[entry.path[len(entry.request.tokens) - 1]], entry.request) for entry in entries]
+                for entry, fields in zip(entries, _draw_at(logits, here), strict=True):
+                    entry.request.accept(Draw.of(fields), self.version)
+                    entry.request.fast_forward(self.version)
+                entries = [entry for entry in entries if entry.request.follows(entry.wanted)]
+
+    def _burst(self, ready: Sequence[_Ready], most: int) -> bool:
+        """Draw several tokens for each request, each fed to the next pass on the device, if it can."""
+        requests, device = [entry.request for entry in ready], self._model.device
+        count = min(most, max(request.tokens_left for request in requests))
+        count = min(count, self._model.max_context - max(len(request.tokens) for request in requests))
+        if count < 2 or (slots := self._tree.take(count * len(ready))) is None:
+            return False
+        spare = np.array(slots).reshape(len(ready), count)
+        paths = [np.concatenate([entry.path, own]) for entry, own in zip(ready, spare, strict=True)]
+        ids = [request.tokens + [0] * count for request in requests]
+        numbers = upload([request.numbers(count) for request in requests], device, torch.float64)
+        nodes, draws = torch.arange(len(ready), device=device), []
+        logits = self._logits([int(entry.path[-1]) for entry in ready])
+        for step in range(count):
+            draws.append(draw(logits, None, requests[0].sampling, nodes, numbers[:, step]))
+            branches = [Branch(t, p[: len(p) - count + step + 1], 1) for t, p in zip(ids, paths, strict=True)]
+            logits = self._model.logits(self._run(branches, draws[-1][:, 0].long()))
+        for entry, drawn, own in zip(ready, torch.stack(draws, 1).tolist(), spare.tolist(), strict=True):
+            request = entry.request
+            for fields in drawn:
+                if not request.done:
+                    request.accept(Draw.of(fields), self.version)
+            self._tree.attach(entry.path, request.tokens[len(entry.path) :], own)
+        return True
+
+
+def _draw_at(logits: Tensor, places: Sequence[tuple[int, Request]]) -> list[list[float]]:
+    """Each request draws from its row. Those that stand at one node of the tree share its distribution."""
+    keys = [(row, request.start, request.grammar) for row, request in places]
+    nodes, device = dict(zip(keys, places, strict=True)), logits.device
+    masks = [request.allowed for _, request in nodes.values() if request.allowed is not None]
+    index = {key: number for number, key in enumerate(nodes)}
+    return draw(
+        logits[upload([row for row, _ in nodes.values()], device)],
+        upload(np.stack(masks), device) if masks else None,
+        places[0][1].sampling,
+        upload([index[key] for key in keys], device),
+        upload([request.numbers(1)[0] for _, request in places], device, torch.float64),
+    ).tolist()

@@ -39,11 +39,14 @@ def _rows(
     for chain in chains:
         ids = chain[-1][0].context + chain[-1][0].ids
         own, logprobs, gains = ([0.0] * len(ids) for _ in range(3))
-        spans = []
+        spans, versions = [], [0] * len(ids)
         for turn, gain in chain:
             start, stop = len(turn.context), len(turn.context) + len(turn.ids)
             spans.append(Span(start, stop, turn.sampling, turn.grammar))
             own[start:stop], gains[start:stop] = [1.0] * len(turn.ids), [gain] * len(turn.ids)
             logprobs[start : start + len(turn.logprobs)] = turn.logprobs
+            versions[start : start + len(turn.versions)] = turn.versions
         policies, imitations = (tuple(x * weight for x in own) for weight in (policy, imitation))
-        yield Example(episode, ids, tuple(spans), tuple(logprobs), tuple(gains), policies, imitations)
+        yield Example(
+            episode, ids, tuple(spans), tuple(logprobs), tuple(gains), policies, imitations, tuple(versions)
+        )

@@ -3,24 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from huerto.errors import HuertoError
+from huerto.learner.choices import choices_in, chunks
+from huerto.learner.loss import loss_of
 from huerto.learner.optimizer import Adam
-from huerto.learner.packing import Choice, pack
-from huerto.model.distribution import log_probabilities
+from huerto.learner.packing import MicroBatch, pack
+from huerto.model.hardware import upload
+from huerto.model.layout import Layout
 from huerto.model.network import Model
+from huerto.model.pool import Pool
 from huerto.types import Example
-
-_CLIP = (0.8, 1.28)
-_LOGITS_AT_ONCE = 128
 
 
 @dataclass
@@ -29,21 +29,21 @@ class Update:
 
     loss: float = 0.0
     tokens: int = 0  # in all examples
-    distinct_tokens: int = 0  # that were computed
+    distinct_tokens: int = 0  # that had a forward and a backward pass
+    rerun_tokens: int = 0  # that had one more forward pass, because the tree was cut below them
     sampled_tokens: int = 0  # that the policy chose
-    total_gap: float = 0.0  # between the sampler's log-probabilities and the learner's
+    stale_tokens: int = 0  # of those, with earlier weights
+    # Between the sampler's log-probabilities and the learner's, for tokens of the present weights.
+    mean_gap: float = 0.0
     max_gap: float = 0.0
+    stale_gap: float = 0.0  # the mean for the other tokens
     gradient_norm: float = 0.0
-
-    @property
-    def mean_gap(self) -> float:
-        return self.total_gap / max(self.sampled_tokens, 1)
 
 
 class Learner:
     def __init__(self, model: Model, max_tokens: int | None = None) -> None:
         self.model = model
-        self._max_tokens = max_tokens or model.working_bytes() // model.activation_bytes_per_token()
+        self._max_tokens = max_tokens
         self._optimizer = Adam(model.trainable())
 
     def update(self, examples: Sequence[Example], learning_rate: float) -> Update:
@@ -57,50 +57,48 @@ class Learner:
 
     def backward(self, examples: Sequence[Example]) -> Update:
         """Add the batch's gradient to the weights' `grad`."""
-        self.model.prepare_to_learn()
+        model = self.model
+        model.prepare_to_learn()
         update = Update(tokens=sum(len(example.ids) for example in examples))
-        for tree in pack(examples, self.model.masks, self._max_tokens):
-            choices = [choice for choice in tree.choices if choice.made]
-            if not choices:
-                continue
-            update.distinct_tokens += len(tree.layout.ids)
-            hidden = self.model.hidden(tree.layout)
-            # Logits are the largest tensors, so each chunk of them is gone before the next is made.
-            cut = hidden.detach().requires_grad_()
-            for chunk in _chunks(choices):
-                loss = self._loss(cut, chunk, update)
-                loss.backward()
-                update.loss += loss.item()
-            hidden.backward(cut.grad)
+        longest = max((len(example.ids) for example in examples), default=0)
+        if model.slow_reason:
+            size, batches = 0, chain.from_iterable(pack([example], longest) for example in examples)
+        else:
+            size = self._max_tokens or model.budget.pass_tokens(longest, model.activation_bytes_per_token)
+            batches = chain(pack(examples, size))
+        pool = Pool(longest + size)
+        if found := [result for batch in batches for result in self._run(batch, pool, update)]:
+            losses, measures = zip(*found, strict=True)
+            update.loss = float(torch.stack(losses).sum())
+            drift, age = torch.cat(measures, dim=1).cpu()
+            fresh, stale = drift[age == 0].abs(), drift[age > 0].abs()
+            update.sampled_tokens, update.stale_tokens = len(fresh) + len(stale), len(stale)
+            update.mean_gap, update.stale_gap = (float(gaps.mean().nan_to_num()) for gaps in (fresh, stale))
+            update.max_gap = max(fresh.tolist(), default=0.0)
         return update
 
-    def _loss(self, hidden: Tensor, choices: Sequence[Choice], update: Update) -> Tensor:
-        device, first = hidden.device, choices[0]
-        made = [(row, e, i) for row, choice in enumerate(choices) for e, i in choice.made]
-        rows, tokens = torch.tensor([(row, e.ids[i]) for row, e, i in made], device=device).T
-        sampled, advantage, policy, imitation = torch.tensor(
-            [
-                (e.logprobs[i], e.advantages[i], e.policy_weights[i], e.imitation_weights[i])
-                for _, e, i in made
-            ],
-            device=device,
-        ).T
-        logits = self.model.logits(hidden[[choice.row for choice in choices]])
-        flags = [choice.allowed for choice in choices if choice.allowed is not None]
-        allowed = torch.from_numpy(np.stack(flags)).to(device) if flags else None
-        drawn = None
-        if first.top_p < 1:
-            drawn = torch.zeros_like(logits, dtype=torch.bool)
-            drawn[rows, tokens] = True
-        logprob = log_probabilities(logits, allowed, first.temperature, first.top_p, drawn)[rows, tokens]
-        drift = torch.where(policy != 0, logprob - sampled, 0)
-        update.sampled_tokens += int((policy != 0).sum())
-        update.total_gap += float(drift.detach().abs().sum())
-        update.max_gap = max(update.max_gap, float(drift.detach().abs().max()))
-        # The forward pass is shared, but the clip depends on the sign of each episode's advantage.
-        ratio = drift.exp()
-        gain = torch.minimum(ratio * advantage, ratio.clamp(*_CLIP) * advantage)
-        return -torch.sum(policy * gain + imitation * logprob)
+    def _run(self, batch: MicroBatch, pool: Pool, update: Update) -> Iterator[tuple[Tensor, Tensor]]:
+        """A micro-batch's forward and backward pass. Nothing here waits for the device."""
+        model = self.model
+        for branch in batch.ancestors:
+            with torch.no_grad():
+                update.rerun_tokens += len(model.hidden(Layout.of([branch]), pool))
+        choices = choices_in(batch.stretches, model.masks)
+        if not choices and not batch.has_descendants:
+            return
+        hidden = model.hidden(Layout.of(batch.branches), pool)
+        update.distinct_tokens += len(hidden)
+        to_hidden = torch.zeros_like(hidden)
+        # Logits are the largest tensors, so each chunk of them is gone before the next is made.
+        for chunk in chunks(choices, model.budget.logit_rows):
+            rows = upload([choice.row for choice in chunk], model.device)
+            states = hidden.detach()[rows].requires_grad_()
+            loss, measures = loss_of(model.logits(states), chunk, model.version)
+            loss.backward()
+            assert states.grad is not None
+            to_hidden.index_add_(0, rows, states.grad)
+            yield loss.detach(), measures
+        hidden.backward(to_hidden)
 
     def save(self, path: Path) -> None:
         """The trainable weights and the optimiser's state."""
@@ -117,15 +115,3 @@ class Learner:
         return {
             f"weight/{name}": w.detach() for name, w in self.model.trainable().items()
         } | self._optimizer.state
-
-
-def _chunks(choices: Sequence[Choice]) -> Iterator[Sequence[Choice]]:
-    """Runs of choices that were drawn with the same settings."""
-
-    def settings(choice: Choice) -> tuple[float, float, bool]:
-        return choice.temperature, choice.top_p, choice.allowed is None
-
-    for _, group in groupby(sorted(choices, key=settings), key=settings):
-        alike = list(group)
-        for start in range(0, len(alike), _LOGITS_AT_ONCE):
-            yield alike[start : start + _LOGITS_AT_ONCE]

@@ -15,6 +15,7 @@ class Adam:
 
     So such a weight has a remainder, in which updates gather until they can move it (Kahan summation). That
     does the work of an fp32 master copy in half the memory, and the sampler reads the weights as they are.
+    The moments are always stored in bf16, and updated in the weight's precision.
     """
 
     def __init__(self, weights: Mapping[str, nn.Parameter]) -> None:
@@ -23,7 +24,7 @@ class Adam:
         for name, weight in weights.items():
             self.state[f"steps/{name}"] = torch.zeros((), device=weight.device)
             for part in ("mean", "square", "remainder")[: 2 if weight.dtype == torch.float32 else 3]:
-                self.state[f"{part}/{name}"] = torch.zeros_like(weight, requires_grad=False)
+                self.state[f"{part}/{name}"] = torch.zeros_like(weight, dtype=torch.bfloat16)
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> float:
@@ -38,13 +39,18 @@ class Adam:
             if not finite:
                 continue
             remainder = self.state.get(f"remainder/{name}", weight)
-            mean, square, steps = ([self.state[f"{part}/{name}"]] for part in ("mean", "square", "steps"))
+            stored = self.state[f"mean/{name}"], self.state[f"square/{name}"]
+            mean, square = (moment.to(weight.dtype) for moment in stored)
             adam(
-                [remainder], [gradient], mean, square, [], steps, fused=True, grad_scale=scale,
+                [remainder], [gradient], [mean], [square], [], [self.state[f"steps/{name}"]],
+                fused=True, grad_scale=scale,
                 lr=learning_rate, beta1=_BETAS[0], beta2=_BETAS[1], eps=1e-8,
                 weight_decay=0.0, amsgrad=False, maximize=False,
             )  # fmt: skip
-            if remainder is not weight:
+            if remainder is weight:
+                stored[0].copy_(mean)
+                stored[1].copy_(square)
+            else:
                 before = gradient.copy_(weight)
                 weight.add_(remainder)
                 remainder.add_(before.sub_(weight))

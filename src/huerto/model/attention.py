@@ -1,111 +1,69 @@
-"""Attention over a prefix tree, which stock transformers models call through `AttentionInterface`."""
+"""Attention over a prefix tree, which stock transformers models call through `AttentionInterface`.
 
-from typing import Any
+Keys and values live in a pool, and so do their gradients. A pass can therefore attend to tokens of an earlier
+one, and leave them a gradient that is picked up when they are run again, with their own backward pass.
+"""
 
-import numpy as np
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from huerto.errors import InputError
-from huerto.model.layout import Indices, Layout
+from huerto.model.pool import Pool
 
 NAME = "huerto_tree"
-
-# On a CPU, two plain products are two to three times as fast as the fused kernel, which does not use bf16
-# units. But they keep every score for the backward pass, so a longer prefix goes to the fused kernel.
-_MAX_PLAIN_KEYS = 1024
+NO_WINDOW = 2**30
 
 
-class KVPool:
-    """Keys and values by slot. One allocation, whose pages cost nothing until they are written."""
+class Kernel(Protocol):
+    """Knows one pass's paths. Queries are [N, heads, D], and entries [slots, 2, kv_heads, D]."""
 
-    def __init__(self, layers: int, capacity: int) -> None:
-        self._shape = (layers, capacity)
-        self._entries: Tensor | None = None
+    def forward(self, query: Tensor, entries: Tensor, scale: float, window: int) -> tuple[Tensor, Tensor]:
+        """The output, and the logarithms of its softmax's totals in a form of the kernel's own."""
 
-    def write(self, layer: int, slots: Tensor, entries: Tensor) -> Tensor:
-        """Store the entries, and return all of the layer's."""
-        if self._entries is None:
-            self._entries = entries.new_empty((*self._shape, *entries.shape[1:]))
-        return self._entries[layer].index_copy_(0, slots, entries)
-
-
-class _Gathers:
-    """Indices of D-wide rows. They bring each batch into the order that its products need, and back."""
-
-    def __init__(self, layout: Layout, tokens: int, heads: int, kv_heads: int, device: torch.device) -> None:
-        def joined(arrays: list[Indices]) -> Tensor:
-            return torch.from_numpy(np.concatenate([array.ravel() for array in arrays])).to(device)
-
-        head, kv_head = np.arange(heads)[:, None], np.arange(kv_heads)[:, None]
-        queries = [b.queries[:, None] * heads + head for b in layout.batches]  # each [B, heads, Q]
-        entries = [
-            (b.keys[:, None] * 2 + part) * kv_heads + kv_head for b in layout.batches for part in (0, 1)
-        ]  # keys then values, each [B, kv_heads, K]
-        self.queries, self.query_sizes = joined(queries), [array.size for array in queries]
-        self.entries, self.entry_sizes = joined(entries), [array.size for array in entries]
-        starts = np.cumsum([0, *self.query_sizes])
-        places = [
-            (start + np.arange(array.size).reshape(array.shape)).transpose(0, 2, 1).reshape(-1, heads)
-            for start, array in zip(starts, queries, strict=False)
-        ]
-        self.outputs = joined([np.concatenate(places)[np.pad(layout.order, (0, tokens - len(layout.order)))]])
-        self.slots = joined([layout.slots])
-
-
-class TreeAttention:
-    """The attention of one forward pass. Without a pool, a token's slot is its row."""
-
-    def __init__(self, layout: Layout, pool: KVPool | None) -> None:
-        self._layout = layout
-        self._pool = pool
-        self._gathers: dict[tuple[int, int], _Gathers] = {}
-        self._biases: dict[int | None, list[Tensor]] = {}
-
-    def __call__(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    def backward(
+        self,
+        gradient: Tensor,
+        saved: tuple[Tensor, Tensor, Tensor],
+        entries: Tensor,
+        gradients: Tensor,
+        scale: float,
+        window: int,
     ) -> Tensor:
-        """Takes [N, heads, D] queries and [N, kv_heads, D] keys and values; gives [N, heads, D]."""
-        tokens, heads, dim = query.shape
-        kv_heads = key.shape[1]
-        if (gathers := self._gathers.get((heads, kv_heads))) is None:
-            gathers = self._gathers[heads, kv_heads] = _Gathers(
-                self._layout, tokens, heads, kv_heads, query.device
-            )
-        entries = torch.stack((key, value), dim=1)  # [N, 2, kv_heads, D]
-        if self._pool is not None:
-            entries = self._pool.write(layer, gathers.slots, entries[: len(gathers.slots)])
-        # One gather for all batches, so that the backward pass scatters once.
-        queries = (query * scale).reshape(-1, dim).index_select(0, gathers.queries).split(gathers.query_sizes)
-        parts = entries.view(-1, dim).index_select(0, gathers.entries).split(gathers.entry_sizes)
-        batches = zip(queries, parts[::2], parts[1::2], self._bias(window, query), strict=True)
-        outputs = [_attend_batch(*batch, kv_heads) for batch in batches]
-        return torch.cat(outputs).index_select(0, gathers.outputs).view(tokens, heads, dim)
-
-    def _bias(self, window: int | None, like: Tensor) -> list[Tensor]:
-        """For each batch, [B, 1, Q, K]: 0 where a query sees a key and -inf elsewhere."""
-        if window not in self._biases:
-            hidden = ((b.distance < 0) | (b.distance >= (window or np.inf)) for b in self._layout.batches)
-            masks = (torch.from_numpy(mask).to(like.device)[:, None] for mask in hidden)
-            self._biases[window] = [like.new_zeros(m.shape).masked_fill_(m, -torch.inf) for m in masks]
-        return self._biases[window]
+        """Given the query, output and totals: adds to the entries' `gradients`, and returns the query's."""
 
 
-def _attend_batch(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, kv_heads: int) -> Tensor:
-    blocks, _, width, depth = bias.shape
-    dim = query.shape[-1]
-    if query.is_cpu and (depth <= _MAX_PLAIN_KEYS or not query.requires_grad):
-        # The heads that share a key are rows of one product.
-        query, key, value = (tensor.view(blocks * kv_heads, -1, dim) for tensor in (query, key, value))
-        scores = torch.bmm(query, key.mT)
-        # The bias is a constant, which autograd need not follow.
-        scores.detach().view(blocks, -1, width, depth).add_(bias)
-        return torch.bmm(scores.softmax(-1), value).view(-1, dim)
-    key, value = (tensor.view(blocks, kv_heads, depth, dim) for tensor in (key, value))
-    query = query.view(blocks, -1, width, dim)
-    return scaled_dot_product_attention(query, key, value, bias, scale=1, enable_gqa=True).reshape(-1, dim)
+@dataclass(frozen=True)
+class TreeAttention:
+    """The attention of one forward pass. Rows past its `slots` are padding."""
+
+    kernel: Kernel
+    pool: Pool
+    slots: Tensor
+    windows: set[int] = field(default_factory=set)  # that the layers asked for
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, query: Tensor, pairs: Tensor, tree: TreeAttention, layer: int, scale: float, window: int
+    ) -> Tensor:
+        entries = tree.pool.tensor(layer, pairs).index_copy_(0, tree.slots, pairs)
+        output, totals = tree.kernel.forward(query, entries, scale, window)
+        ctx.save_for_backward(query, output, totals)
+        ctx.rest = tree, layer, entries, scale, window
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *to_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        tree, layer, entries, scale, window = ctx.rest
+        gradients = tree.pool.tensor(("gradient", layer), entries, torch.float32)
+        to_query = tree.kernel.backward(to_outputs[0], ctx.saved_tensors, entries, gradients, scale, window)
+        to_pairs = gradients.index_select(0, tree.slots).to(entries.dtype)
+        gradients.index_fill_(0, tree.slots, 0)  # for the slots' next tokens
+        return to_query, to_pairs, None, None, None, None
 
 
 def _attend(
@@ -119,13 +77,13 @@ def _attend(
     **options: Any,
 ) -> tuple[Tensor, None]:
     if unsupported := [name for name in ("softcap", "s_aux") if options.get(name) is not None]:
-        raise InputError(
-            f"{module.config.model_type} attention uses {unsupported[0]}, which huerto cannot compute. "
-            "Use a model with plain or sliding-window attention."
-        )
-    query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    output = tree(module.layer_idx, query, key, value, options["scaling"], options.get("sliding_window"))
-    return output[None], None
+        raise NotImplementedError(f"its attention uses {unsupported[0]}")
+    query, key, value = (tensor.squeeze(0).transpose(0, 1) for tensor in (query, key, value))
+    pairs = torch.stack((key, value), dim=1)  # [N, 2, kv_heads, D]
+    if len(tree.slots) < len(pairs):
+        pairs = pairs[: len(tree.slots)]
+    tree.windows.add(window := options.get("sliding_window") or NO_WINDOW)
+    return _Attend.apply(query, pairs, tree, module.layer_idx, options["scaling"], window)[None], None
 
 
 AttentionInterface.register(NAME, _attend)

@@ -24,5 +24,5 @@ def log_probabilities(
         inside = torch.empty_like(order, dtype=torch.bool).scatter_(
             -1, order, ranked.cumsum(-1) - ranked < top_p
         )
-        logits = torch.where(inside if drawn is None else inside | drawn, logits, -torch.inf)
+        logits = torch.where(inside if drawn is None else inside | drawn, logits, _BARRED)
     return logits.log_softmax(-1)

@@ -5,6 +5,8 @@ import os
 import platform
 
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -27,11 +29,19 @@ def default_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def working_bytes(device: torch.device, weight_bytes: int) -> int:
-    """Memory for the KV cache while sampling, and for activations while learning. They take turns."""
-    if device.type == "cuda":
-        return int(torch.cuda.mem_get_info(device)[0] * 0.3)
-    return max(700 * 2**20, weight_bytes)
+def memory_bytes(device: torch.device) -> int:
+    """All that this process may use there, with what it holds already."""
+    if device.type != "cuda":
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    free, total = torch.cuda.mem_get_info(device)
+    allowed = total * torch.cuda.get_per_process_memory_fraction(device.index)
+    return int(min(free + torch.cuda.memory_reserved(device), allowed))
+
+
+def upload(array: ArrayLike, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """The array on the device. The host does not wait for the device's earlier work."""
+    tensor = torch.as_tensor(array, dtype=dtype)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def tune_process() -> None:

@@ -1,4 +1,4 @@
-"""Quicker CPU forms of a model's stock layers. They change its speed, not what it computes."""
+"""Quicker forms of a model's stock layers. They change its speed, not what it computes."""
 
 from functools import partial
 from typing import Any
@@ -7,21 +7,37 @@ import torch
 from torch import Tensor, nn
 
 _ROWS_HINT = 64
+_FEW_ROWS = range(4, 160)  # for which an fp32 product is a third quicker with the weight on the left
+
+
+def speed_up(module: nn.Module, device: torch.device) -> None:
+    for layer in module.modules():
+        # A plain RMS norm takes seven passes, and keeps two fp32 copies of its input.
+        if type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
+            norm = _RMSNorm.apply if device.type == "cpu" else _fused_norm
+            vars(layer)["forward"] = partial(norm, layer.weight, layer.variance_epsilon)
+        elif type(layer) is nn.Linear and device.type == "cpu":
+            vars(layer)["forward"] = partial(_linear, layer)
+        elif device.type == "cuda" and _is_plain_lora(layer):
+            vars(layer)["forward"] = partial(_lora, layer)
+
+
+def restore(module: nn.Module) -> None:
+    for layer in module.modules():
+        vars(layer).pop("forward", None)
 
 
 def prepack(module: nn.Module) -> None:
     """Give each bf16 linear layer a copy of its weight in oneDNN's own layout, for inference only."""
     for layer in module.modules():
-        if type(layer) is nn.Linear and "forward" not in vars(layer) and _packable(layer.weight):
-            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _ROWS_HINT)
-            vars(layer)["forward"] = partial(_packed_linear, packed, layer.bias)
+        if type(layer) is nn.Linear and "packed" not in vars(layer) and _packable(layer.weight):
+            vars(layer)["packed"] = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _ROWS_HINT)
 
 
 def unpack(module: nn.Module) -> None:
     """Drop the copies, before the weights change or need gradients."""
     for layer in module.modules():
-        if type(layer) is nn.Linear:
-            vars(layer).pop("forward", None)
+        vars(layer).pop("packed", None)
 
 
 def _packable(weight: Tensor) -> bool:
@@ -29,16 +45,57 @@ def _packable(weight: Tensor) -> bool:
     return bool(on_cpu and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _packed_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return outputs
+def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    weight, bias = layer.weight, layer.bias
+    outputs: Tensor
+    if torch.is_grad_enabled() and weight.requires_grad:
+        outputs = _Linear.apply(inputs, weight)
+    elif (packed := vars(layer).get("packed")) is not None:
+        outputs = torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
+    elif weight.dtype == torch.float32 and inputs.shape[:-1].numel() in _FEW_ROWS:
+        outputs = (weight @ inputs.flatten(0, -2).T).T.contiguous().view(*inputs.shape[:-1], -1)
+    else:
+        outputs = nn.functional.linear(inputs, weight)
+    return outputs if bias is None else outputs + bias
 
 
-def fuse_norms(module: nn.Module) -> None:
-    """Replace each plain RMS norm, which takes seven passes and keeps two fp32 copies of its input."""
-    for layer in module.modules():
-        if type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
-            vars(layer)["forward"] = partial(_RMSNorm.apply, layer.weight, layer.variance_epsilon)
+class _Linear(torch.autograd.Function):
+    """Adds to the weight's gradient in place. Autograd would make a tensor of its size in each pass."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs)
+        ctx.weight = weight
+        return nn.functional.linear(inputs, weight)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        gradient, weight = gradients[0], ctx.weight
+        to_inputs = gradient @ weight if ctx.needs_input_grad[0] else None
+        factors = gradient.flatten(0, -2).T, ctx.saved_tensors[0].flatten(0, -2)
+        if weight.grad is None:
+            return to_inputs, torch.mm(*factors)
+        weight.grad.addmm_(*factors)
+        return to_inputs, None
+
+
+def _is_plain_lora(layer: Any) -> bool:
+    if type(getattr(layer, "base_layer", None)) is not nn.Linear or not hasattr(layer, "lora_variant"):
+        return False
+    return not layer.lora_variant and [up.bias for up in layer.lora_B.values()] == [None]
+
+
+def _lora(layer: Any, inputs: Tensor) -> Tensor:
+    """In the model's precision. peft would copy each input to fp32, as the adapter's weights are."""
+    [(name, scale)] = layer.scaling.items()
+    down, up = (part[name].weight.to(inputs.dtype) for part in (layer.lora_A, layer.lora_B))
+    rows = inputs.flatten(0, -2)
+    outputs: Tensor = layer.base_layer(rows).addmm_(rows @ down.T, up.T, alpha=scale)
+    return outputs.view(*inputs.shape[:-1], -1)
+
+
+def _fused_norm(weight: Tensor, epsilon: float, inputs: Tensor) -> Tensor:
+    return nn.functional.rms_norm(inputs, weight.shape, weight, epsilon)
 
 
 class _RMSNorm(torch.autograd.Function):

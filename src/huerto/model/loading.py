@@ -11,33 +11,45 @@ from transformers.utils import logging
 
 from huerto.errors import InputError
 from huerto.model import hardware
-from huerto.model.network import Model
+from huerto.model.budget import fits_full_tuning
+from huerto.model.network import Model, adapter_rank
+
+_DEFAULT_RANK = 32
 
 
 @dataclass(frozen=True)
 class Tuning:
     """Which weights learn: an adapter if it has a rank, or else the model's own."""
 
-    lora_rank: int = 0
+    lora_rank: int | None = 0  # None chooses: an adapter if the model is one, or is too large to tune whole
     embeddings: bool = False
     seed: int = 0
 
 
 def load_model(name: str, dtype: str | None = None, tuning: Tuning | None = None) -> Model:
-    module, tokenizer = load_stock(name, dtype)
-    if tuning and not tuning.lora_rank:
+    return tuned(*load_stock(name, dtype), tuning)
+
+
+def tuned(module: Any, tokenizer: Any, tuning: Tuning | None) -> Model:
+    """Without a `tuning`, nothing learns."""
+    if tuning is None:
+        module.requires_grad_(False)
+    elif not (rank := rank_for(module) if tuning.lora_rank is None else tuning.lora_rank):
         module.requires_grad_(True)
         for table in (module.get_input_embeddings(), module.get_output_embeddings()):
             table.requires_grad_(tuning.embeddings)
-    elif tuning and not hasattr(module, "peft_config"):
+    elif not hasattr(module, "peft_config"):
         from peft import LoraConfig, get_peft_model
 
         torch.manual_seed(tuning.seed)
-        config = LoraConfig(
-            task_type="CAUSAL_LM", r=tuning.lora_rank, lora_alpha=32, target_modules="all-linear"
-        )
+        config = LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=32, target_modules="all-linear")
         module = get_peft_model(module, config)
     return Model(module, tokenizer)
+
+
+def rank_for(module: Any) -> int:
+    """The default rank of a model's adapter, which is 0 for none."""
+    return adapter_rank(module) or (0 if fits_full_tuning(module, module.device) else _DEFAULT_RANK)
 
 
 def load_stock(name: str, dtype: str | None = None) -> tuple[Any, Any]:

@@ -31,6 +31,7 @@ async def demonstrate(
         return None
     dice = random.Random(f"{label}/{task.id}")
     wrong_calls: list[Call] = []
+    pending: list[Call] = []
 
     def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
         last = next((message.calls for message in reversed(messages) if message.turn), None)
@@ -53,10 +54,16 @@ async def demonstrate(
                 return [wrong_calls[-1], TEST]
         return [*(fix.call for fix in fixes), TEST]
 
-    [episode] = await arena.play(ScriptedPolicy(script, chat), task, 1, label)
+    def paced(messages: Sequence[Message], offer: Offer) -> list[Call]:
+        """Some templates take one call a turn."""
+        pending[:] = pending or script(messages, offer)
+        return [pending.pop(0) for _ in pending[: chat.max_calls]]
+
+    [episode] = await arena.play(ScriptedPolicy(paced, chat), task, 1, label)
     wrong = {n for n, turn in enumerate(episode.turns) for call in wrong_calls if _makes(turn.calls, call)}
     clean = not any(message.refused for message in episode.messages)
-    if not (episode.success and clean) or len(episode.turns) - 2 in wrong:
+    edits = [n for n, turn in enumerate(episode.turns) if any(call.name == "edit" for call in turn.calls)]
+    if not (episode.success and clean) or wrong & set(edits[-1:]):
         return None
     return Demonstration(episode, frozenset(wrong))
 

@@ -135,10 +135,12 @@ class Job:
         if not (seconds if steps is None else steps):
             return start
         if not run.checkpoint(name).exists():
-            policy = self._open(start, Tuning(s.lora_rank, s.train_embeddings, s.seed))
+            policy = self._open(
+                start, Tuning(run.latest("lora_rank") or s.lora_rank or 0, s.train_embeddings, s.seed)
+            )
             model = policy.engine.model
             model.version = 0 if start == BASE else len(run.steps(start))
-            rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if s.lora_rank else 1)
+            rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if model.lora_rank else 1)
             rate = (s.learning_rate or rate / 3) if name == RL else (s.warm_learning_rate or rate)
             stage = Stage(name, rate, seconds, steps)
             async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):

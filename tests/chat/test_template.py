@@ -109,3 +109,33 @@ def test_a_broken_native_call_is_marked(native, body):
     ids = words.encode(f"</think><tool_call>\n{body}\n</tool_call><|im_end|>")
     [call] = chat.read(chat.context(START, SPECS), ids, SPECS)[1]
     assert call.error
+
+
+def test_a_redraw_does_not_render_the_template_again(monkeypatch):
+    chat = Chat(tokenizer(), [END])
+    ids = chat.write([Call("test")], SPECS)
+    first, other = after(chat, ids, "ok"), after(chat, ids, "no")
+    monkeypatch.setattr(tokenizer(), "apply_chat_template", None)
+    assert after(chat, ids, "ok") == first != other
+
+
+def test_an_unknown_format_needs_the_tokenizers_own_response_template(native):
+    words = deepcopy(native[0])
+    words.chat_template = NATIVE.replace("tool_call>", "act>")
+    assert Chat(words, [END]).syntax == "compact"
+    call = {"open": "<act>", "close": "</act>", "content": "json", "transform": {"function": "{content}"}}
+    fields = {"tool_calls": call | {"repeats": True}, "content": {}}
+    words.response_template = {"start_anchor": "<|im_start|>assistant\n", "fields": fields}
+    chat = Chat(words, [END])
+    _, calls = chat.read(chat.context(START, SPECS), chat.write([Call("test")], SPECS), SPECS)
+    assert calls == (Call("test", id="call00000"),)
+
+
+def test_a_tokenizer_can_say_how_its_model_reasons(native):
+    words = deepcopy(native[0])
+    words.chat_template = NATIVE.replace("think>", "muse>")
+    fields = {"thinking": {"open": "<muse>", "close": "</muse>"}}
+    words.response_template = {"start_anchor": "<|im_start|>assistant\n", "fields": fields}
+    chat = Chat(words, [END])
+    ids = words.encode('<tool_call>{"name": "test", "arguments": {}}</tool_call></muse>No.<|im_end|>')
+    assert chat.read(chat.context(START, SPECS), ids, SPECS) == ("No.", ())

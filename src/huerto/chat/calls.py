@@ -9,6 +9,7 @@ from dataclasses import replace
 from huerto.types import Call, ToolSpec
 
 _STARTS_A_CALL = re.compile(r"\s*(\w+)\(")
+_REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _ESCAPES = {code: f"\\x{code:02x}" for code in [*range(32), 127]} | str.maketrans(
     {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 )
@@ -38,9 +39,14 @@ def render(calls: Sequence[Call], tools: Sequence[ToolSpec]) -> str:
     return "\n".join(lines)
 
 
+def without_reasoning(text: str) -> str:
+    """A reply less the think block that it starts with, closed or not."""
+    return _REASONING.sub("", text)
+
+
 def parse(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
-    """The calls in a reply, one a line. Other lines are prose."""
-    starts = ((_STARTS_A_CALL.match(line), line) for line in text.split("\n"))
+    """The calls in a reply, one a line. Other lines are prose, and so is all reasoning."""
+    starts = ((_STARTS_A_CALL.match(line), line) for line in without_reasoning(text).split("\n"))
     return tuple(_parse_line(start[1], line.strip(), tools) for start, line in starts if start)
 
 

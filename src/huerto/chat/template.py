@@ -4,33 +4,24 @@ A context is the last turn's context, then its sampled ids, then the new message
 sampled is encoded again, whatever the template would do to an earlier turn.
 """
 
+import json
 from collections.abc import Sequence
-from itertools import takewhile
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count, takewhile
 from typing import Any
 
+from jinja2 import TemplateError
+
 from huerto.chat import calls as compact
-from huerto.chat.wire import as_dicts, read_calls
+from huerto.chat.reader import Reader, readers
+from huerto.chat.wire import as_dicts, call_id
 from huerto.errors import InputError
-from huerto.types import Call, Message, Syntax, ToolSpec
+from huerto.types import Call, Message, Parameter, Syntax, ToolSpec
 
 _ASK = Message("user", "?")
-_PROBE = ToolSpec("probe_tool", "Shows whether a template renders tools.")
-
-# How to read JSON calls in <tool_call> tags, for tokenizers that write them but bring no parser.
-_TAGGED_JSON = {
-    "start_anchor": "<|im_start|>assistant\n",
-    "fields": {
-        "tool_calls": {
-            "open": "<tool_call>",
-            "close": "</tool_call>",
-            "repeats": True,
-            "content": "json",
-            "transform": {"function": "{content}"},
-        },
-        "thinking": {"open": "<think>", "close": "</think>", "content": "text"},
-        "content": {"content": "text"},
-    },
-}
+_PROBE = ToolSpec("probe_tool", "Shows how a template renders tools.", (Parameter("text"),))
+_PROBE_CALL = Call(_PROBE.name, {"text": "a b"}, id=call_id(0))
 
 
 class Chat:
@@ -44,69 +35,110 @@ class Chat:
             )
         self._tokenizer = tokenizer
         self._end_ids = frozenset(end_ids)
-        self._parser = self._native_parser()
-        if syntax == "native" and self._parser is None:
-            raise InputError(f"{name} has no native tool calls that huerto can read. Use --syntax compact.")
-        self.syntax: Syntax = syntax or ("native" if self._parser else "compact")
-        if not self._ends(self._encode([_ASK, Message("assistant", "!")], (), prompt=False)):
+        # Redraws of a turn, and the rollouts of a group, ask for the same messages again and again.
+        self._render = lru_cache(maxsize=512)(self._apply_template)
+        if not self._ends(self._encode([_ASK, Message("assistant", "!")], "compact")):
             raise InputError(
                 f"The chat template of {name} closes a turn with none of its end tokens {sorted(end_ids)}. "
                 "Add the closing token to eos_token_id in generation_config.json."
             )
+        self._reader = None if syntax == "compact" else self._native_reader()
+        if syntax == "native" and self._reader is None:
+            raise InputError(f"{name} has no native tool calls that huerto can read. Use --syntax compact.")
+        self.syntax: Syntax = "native" if self._reader else "compact"
+        # The most calls that a turn can hold, if the template has a limit.
+        self.max_calls = 1 if self._reader and not self._takes_two_calls() else None
 
     def context(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[int, ...]:
         """The ids from which the next turn is sampled."""
         last = max((i for i, m in enumerate(messages) if m.turn and m.turn.ids), default=None)
         if last is None or (turn := messages[last].turn) is None:
-            return tuple(self._encode(messages, tools, prompt=True))
+            return self._encode(messages, self.syntax, tools, prompt=True)
         # A stand-in for the turn shows what the template puts between its end and the next turn.
-        calls = tuple(Call(call.name, id=call.id) for call in turn.calls)
+        calls = tuple(Call(call.name, id=call.id) for call in turn.calls[: self.max_calls])
         before = [_ASK, Message("assistant", "" if calls and self.syntax == "native" else "!", calls)]
-        closed = len(self._ends(self._encode(before, (), prompt=False)))
-        after = self._encode([*before, *messages[last + 1 :]], (), prompt=True)
+        closed = len(self._ends(self._encode(before, self.syntax)))
+        after = self._encode([*before, *messages[last + 1 :]], self.syntax, prompt=True)
         end = self._ends(after)[closed - 1]
         return (*turn.context, *turn.ids, *after[end + (turn.ids[-1] in self._end_ids) :])
 
     def read(
         self, context: Sequence[int], ids: Sequence[int], tools: Sequence[ToolSpec]
     ) -> tuple[str, tuple[Call, ...]]:
-        """The text and the calls of a sampled turn."""
-        body = list(ids[:-1] if ids and ids[-1] in self._end_ids else ids)
-        text: str = self._tokenizer.decode(body, clean_up_tokenization_spaces=False)
-        if self.syntax == "compact":
-            return text, compact.parse(text, tools)
-        try:
-            schemas = [tool.schema() for tool in tools]
-            reply = self._tokenizer.parse_response(body, self._parser, prefix=list(context), tools=schemas)
-        except (ValueError, KeyError, TypeError):
-            return text, (Call("unknown", error="the call could not be parsed", id="call00000"),)
-        return reply.get("content") or "", read_calls(reply, tools)
+        """The text and the calls of a sampled turn. Its reasoning is in neither."""
+        ended = bool(ids) and ids[-1] in self._end_ids
+        body = ids[:-1] if ended else ids
+        if self._reader:
+            return self._reader.read(context, body, tools, ended=ended)
+        text = self._decode(body)
+        # A block that the prompt opens counts only once it is closed, since the mask allows only calls.
+        if "</think>" in text and self._decode(context[-8:]).rstrip().endswith("<think>"):
+            text = "<think>" + text
+        return compact.without_reasoning(text), compact.parse(text, tools)
 
     def write(self, calls: Sequence[Call], tools: Sequence[ToolSpec]) -> tuple[int, ...]:
-        """The ids of a turn that makes these calls, end token included."""
+        """The ids of a turn that makes the first `max_calls` of these calls, end token included."""
         text = compact.render(calls, tools) if self.syntax == "compact" else ""
-        prompt = self._encode([_ASK], (), prompt=True)
-        whole = self._encode([_ASK, Message("assistant", text, tuple(calls))], (), prompt=False)
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(prompt, whole, strict=False)))
-        return tuple(whole[shared : self._ends(whole)[-1] + 1])
+        return self._turn_ids(text, calls[: self.max_calls], self.syntax)
 
-    def _encode(self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, prompt: bool) -> list[int]:
-        ids: list[int] = self._tokenizer.apply_chat_template(
-            as_dicts(messages, self.syntax),
-            tools=[tool.schema() for tool in tools] if tools and self.syntax == "native" else None,
+    def _turn_ids(self, text: str, calls: Sequence[Call], syntax: Syntax) -> tuple[int, ...]:
+        named = tuple(replace(call, id=call.id or call_id(n)) for n, call in enumerate(calls))
+        prompt = self._encode([_ASK], syntax, prompt=True)
+        whole = self._encode([_ASK, Message("assistant", text, named)], syntax)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(prompt, whole, strict=False)))
+        ids = whole[shared : max(self._ends(whole), default=-1) + 1]
+        # A prompt's last newline can be tokenised otherwise once a turn follows it, as after "<think>".
+        given = self._decode(prompt[shared:])
+        if not given or not self._decode(ids).startswith(given):
+            return ids
+        spanned = next(n for n in count(1) if self._decode(ids[:n]).startswith(given))
+        rest = self._decode(ids[:spanned]).removeprefix(given)
+        return (*self._tokenizer.encode(rest, add_special_tokens=False), *ids[spanned:])
+
+    def _encode(
+        self,
+        messages: Sequence[Message],
+        syntax: Syntax,
+        tools: Sequence[ToolSpec] = (),
+        prompt: bool = False,
+    ) -> tuple[int, ...]:
+        rows = json.dumps(as_dicts(messages, syntax))
+        return self._render(rows, tuple(tools) if syntax == "native" else (), prompt)
+
+    def _apply_template(self, rows: str, tools: tuple[ToolSpec, ...], prompt: bool) -> tuple[int, ...]:
+        ids = self._tokenizer.apply_chat_template(
+            json.loads(rows),
+            tools=[tool.schema() for tool in tools] or None,
             add_generation_prompt=prompt,
             sanitize_control_tokens=True,
             return_dict=False,
         )
-        return ids
+        return tuple(ids)
+
+    def _decode(self, ids: Sequence[int]) -> str:
+        text: str = self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
+        return text
 
     def _ends(self, ids: Sequence[int]) -> list[int]:
         return [index for index, token in enumerate(ids) if token in self._end_ids]
 
-    def _native_parser(self) -> Any:
-        rows = as_dicts([_ASK], "native")
-        text = self._tokenizer.apply_chat_template(rows, tools=[_PROBE.schema()], tokenize=False)
-        if _PROBE.name not in text:
+    def _native_reader(self) -> Reader | None:
+        """The reader that gets back a call which the template wrote, or else the tokenizer's own."""
+        try:
+            context = self._encode([_ASK], "native", [_PROBE], prompt=True)
+            body = self._turn_ids("", [_PROBE_CALL], "native")[:-1]
+        except (TemplateError, TypeError):
             return None
-        tagged = '<tool_call>\n{"name"' in text and "<|im_start|>" in text
-        return getattr(self._tokenizer, "response_template", None) or (_TAGGED_JSON if tagged else None)
+        if _PROBE.name not in self._decode(context):
+            return None
+        for reader in readers(self._tokenizer):
+            if reader.read(context, body, [_PROBE], ended=True)[1] == (_PROBE_CALL,):
+                return reader
+        own = getattr(self._tokenizer, "response_template", None)
+        return Reader(self._tokenizer, own) if own else None
+
+    def _takes_two_calls(self) -> bool:
+        try:
+            return self._decode(self._turn_ids("", [_PROBE_CALL] * 2, "native")).count(_PROBE.name) > 1
+        except TemplateError:
+            return False

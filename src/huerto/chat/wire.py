@@ -8,6 +8,11 @@ from huerto.chat.calls import checked
 from huerto.types import Call, Message, Syntax, ToolSpec
 
 
+def call_id(index: int) -> str:
+    """For a call that has none. Mistral's templates insist on nine characters."""
+    return f"call{index:05d}"
+
+
 def as_dicts(
     messages: Sequence[Message], syntax: Syntax, *, json_arguments: bool = False
 ) -> list[dict[str, Any]]:
@@ -15,7 +20,8 @@ def as_dicts(
     rows: list[dict[str, Any]] = []
     for message in messages:
         row: dict[str, Any] = {"role": message.role, "content": message.text}
-        if syntax == "compact" and message.role == "tool":
+        if syntax == "compact" and message.role in ("tool", "user"):
+            # Some templates insist that the roles alternate.
             if rows and rows[-1]["role"] == "user":
                 rows[-1]["content"] += "\n" + message.text
                 continue
@@ -40,7 +46,7 @@ def read_calls(reply: Mapping[str, Any], tools: Sequence[ToolSpec]) -> tuple[Cal
     """The checked calls of an assistant message in the native syntax."""
     calls = []
     for index, entry in enumerate(reply.get("tool_calls") or ()):
-        name, id = "unknown", entry.get("id") or f"call{index:05d}"
+        name, id = "unknown", entry.get("id") or call_id(index)
         try:
             name, arguments = str(entry["function"]["name"]), entry["function"].get("arguments") or {}
             call = Call(name, {**(json.loads(arguments) if isinstance(arguments, str) else arguments)}, id=id)

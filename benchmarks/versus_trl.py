@@ -1,112 +1,147 @@
-"""huerto's RL step beside that of TRL's GRPOTrainer, on the CPU, with one checkpoint and one harness.
+"""huerto's RL step beside that of TRL's GRPOTrainer, with one model and one workload, on a CPU or CUDA.
 
-Each side runs in a fresh process, one after the other. Its time covers rollouts and update, the first step's
-warm-up included. Its memory is that process's peak RSS, without the sandboxed test workers.
+Each side runs in a fresh process, one after the other. Its time covers rollouts and update. Its memory is
+torch's peak on CUDA, and otherwise the process's peak RSS, without the sandboxed test workers.
 """
 
 import argparse
 import json
-import os
-import sys
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict
 from importlib.metadata import version
 from importlib.util import find_spec
-from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from versus.figures import Figures
-from versus.workload import WARM_CHECKPOINT, Workload, bundled_tasks, make_warm_start
+from versus.running import apart, checkpoint, positive, report, run, say
+from versus.scripted import Script
+from versus.work import Work
 
-from huerto.errors import HuertoError, InputError
+from huerto.errors import HuertoError
+from huerto.settings import DEFAULT_MODEL
 
-T = TypeVar("T")
+_USUAL = {"groups": 4, "group_size": 8}
+_SIZES = {
+    "usual": _USUAL,
+    "apart": {"groups": 16, "group_size": 2},
+    "race": _USUAL,
+    "scripted": asdict(Script(4, 8, prompt_tokens=1000, turns=4, turn_tokens=64, output_tokens=200)),
+    "long": asdict(Script(1, 4, prompt_tokens=4000, turns=20, turn_tokens=24, output_tokens=176)),
+}
 
 
 def main() -> None:
     flags = _flags()
-    os.environ.update(CUDA_VISIBLE_DEVICES="", TRL_EXPERIMENTAL_SILENCE="1")
-    if flags.checkpoint is None and not WARM_CHECKPOINT.exists():
-        _say(f"Making the warm start in {WARM_CHECKPOINT}, once.")
-        _apart(make_warm_start)
-    work = Workload(flags.checkpoint or WARM_CHECKPOINT, bundled_tasks(), flags.steps)
-    _say("Measuring huerto.")
-    ours = _apart(_ours, work)
-    _say(f"huerto took {ours.seconds_per_step:.1f} s a step. Measuring TRL.")
-    tuning = {"micro_batch": flags.trl_micro_batch, "tuned": flags.trl_tuned, "overrides": flags.trl_config}
-    _report(work, ours, _apart(_theirs, work, tuning), tuning)
+    sizes = {name: getattr(flags, name) for name in _SIZES[flags.work]}
+    if "turns" in sizes:
+        work = Work(flags.checkpoint or flags.model, Script(**sizes), flags.steps, flags.warm_up)
+    else:
+        from versus.bundled import Bundled, warm_start  # slow to import, and a script needs none of it
+
+        model = flags.checkpoint or warm_start(flags.model)
+        work = Work(model, Bundled.of(**sizes), flags.steps, flags.warm_up)
+    tunings = [
+        {"micro_batch": rows, "tuned": flags.trl_tuned, "overrides": flags.trl_config}
+        for rows in ([] if flags.ours_only else flags.trl_micro_batch)
+    ]
+    if flags.work == "race":
+        from versus.race import race
+
+        race(work, tunings[0], flags.minutes, flags.validation_tasks, flags.samples, flags.out)
+    else:
+        _compare(work, tunings, {"work": flags.work, **sizes})
 
 
 def _flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--checkpoint", type=Path, help=f"a model folder; by default {WARM_CHECKPOINT}, made if missing")
-    add("--steps", type=int, default=3, help="measured steps on each side (3)")
-    add("--trl-micro-batch", type=int, default=2, choices=[1, 2, 4, 8, 16, 32], help="rows in a pass (2)")
+    add("work", nargs="?", default="usual", choices=_SIZES, help="scripted and long use random ids (usual)")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="to warm-start; a script runs it as it is, or random-qwen3-1.7b",
+    )
+    add("--checkpoint", type=checkpoint, help="a model folder, in place of --model and its warm start")
+    add("--steps", type=positive, default=3, help="on each side, the warm-up included (3)")
+    add("--warm-up", type=int, default=0, help="first steps to leave out of the figures (0)")
+    add("--ours-only", action="store_true", help="without TRL")
+    add("--trl-micro-batch", type=positive, nargs="+", help="rows in a pass, a column each (2; 1 for long)")
     add("--trl-untuned", dest="trl_tuned", action="store_false", help="without huerto's process tuning")
     add("--trl-config", type=json.loads, default={}, help="a JSON object of GRPOConfig fields to change")
+    add = parser.add_argument_group("sizes, in place of the work's own").add_argument
+    for name in _SIZES["scripted"]:
+        add(f"--{name.replace('_', '-')}", type=positive)
+    add = parser.add_argument_group("race").add_argument
+    add("--minutes", type=float, default=20, help="TRL stops with the step in which they have passed (20)")
+    add("--validation-tasks", type=positive, default=64, help="that score a checkpoint (64)")
+    add("--samples", type=positive, default=1, help="episodes for each of them (1)")
+    add("--out", type=Path, default=Path("runs/bench-race"), help="for huerto's last weights (%(default)s)")
     flags = parser.parse_args()
-    if flags.steps < 1:
-        parser.error(f"--steps is {flags.steps}, and must be at least 1.")
-    if flags.checkpoint and not (flags.checkpoint / "config.json").is_file():
-        parser.error(f"--checkpoint {flags.checkpoint} has no config.json. Name a folder of full weights.")
+    own = _SIZES[flags.work]
+    for name in _SIZES["scripted"]:
+        if getattr(flags, name) is None:
+            setattr(flags, name, own.get(name))
+        elif name not in own:
+            parser.error(
+                f"--{name.replace('_', '-')} is for scripted and long, and the work is {flags.work}."
+            )
+    flags.trl_micro_batch = flags.trl_micro_batch or [1 if flags.work == "long" else 2]
+    rows = flags.groups * flags.group_size
+    if flags.group_size < 2:
+        parser.error("--group-size is 1, and a group needs at least 2 to have a signal.")
+    if not 0 <= flags.warm_up < flags.steps:
+        parser.error(f"--warm-up is {flags.warm_up}, and must be from 0 to {flags.steps - 1}. Add --steps.")
+    if flags.work == "race" and (flags.ours_only or flags.warm_up or len(flags.trl_micro_batch) > 1):
+        parser.error("A race takes one --trl-micro-batch, and neither --ours-only nor --warm-up.")
     if not isinstance(flags.trl_config, dict):
         parser.error(f"--trl-config is {flags.trl_config!r}, and must be a JSON object.")
-    if find_spec("trl") is None:
+    if not flags.ours_only and any(rows % size for size in flags.trl_micro_batch):
+        parser.error(f"--trl-micro-batch is {flags.trl_micro_batch}, and each must divide the {rows} rows.")
+    if not flags.ours_only and find_spec("trl") is None:
         parser.error("TRL is not installed. Run `make bench`, or install huerto[bench].")
     return flags
 
 
-def _apart(function: Callable[..., T], *arguments: Any) -> T:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-# A side's libraries count towards its memory, so only its own process imports them.
-def _ours(work: Workload) -> Figures:
-    from versus import ours
-
-    return ours.measure(work)
-
-
-def _theirs(work: Workload, tuning: dict[str, Any]) -> Figures:
-    from versus import theirs
-
-    return theirs.measure(work, **tuning)
-
-
-def _report(work: Workload, ours: Figures, theirs: Figures, tuning: dict[str, Any]) -> None:
-    speedup = theirs.seconds_per_step / ours.seconds_per_step
-    memory_ratio = ours.peak_memory_gb / theirs.peak_memory_gb
-    print(f"{work.steps} steps of {work.tasks_per_step} tasks x {work.group_size} rollouts, with no mask.")
-    print("Times include the first step's warm-up on both sides. Counts are sums over the steps.")
-    print(f"{'':28}{'huerto':>22}{'TRL ' + version('trl'):>22}")
-    for (name, left), right in zip(ours.lines().items(), theirs.lines().values(), strict=True):
-        print(f"{name:28}{left:>22} {right:>21}")
-    print("TRL's update still computes the groups that have no signal, and has one advantage for an episode.")
-    print("huerto's has one for each try, and in bf16 keeps a remainder for each weight (Kahan summation).")
-    print(f"huerto is {speedup:.2f} times as fast, in {memory_ratio:.2f} of the memory.")
-    summary = {
-        "speedup": speedup,
-        "memory_ratio": memory_ratio,
-        "steps": work.steps,
-        "checkpoint": str(work.checkpoint),
-        "harness": work.harness.fingerprint,
-        "huerto": asdict(ours),
-        "trl": asdict(theirs) | {"version": version("trl"), **tuning},
-    }
-    print(json.dumps(summary))
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def _compare(work: Work, tunings: list[dict[str, Any]], sizes: dict[str, Any]) -> None:
+    ours: Figures = apart("versus.ours:measure", work)
+    say(f"huerto: {json.dumps(asdict(ours))}")  # in case the rest is cut short
+    columns = {"huerto": ours.lines()}
+    notes = [
+        f"{work.model} on {ours.device}: " + ", ".join(f"{name} {value}" for name, value in sizes.items()),
+        f"Means and summed counts are of the last {work.steps - work.warm_up} of {work.steps} steps.",
+    ]
+    trl = []
+    for tuning in tunings:
+        name = f"TRL, micro-batch {tuning['micro_batch']}"
+        try:
+            theirs: Figures = apart("versus.theirs:measure", work, **tuning)
+        except (MemoryError, BrokenProcessPool) as error:
+            notes.append(f"{name} ran out of memory or was killed: {str(error)[:100]}")
+            continue
+        speedup = theirs.seconds_per_step / ours.seconds_per_step
+        memory_ratio = ours.peak_memory_gb / theirs.peak_memory_gb
+        ratios = {"huerto's speed-up": f"{speedup:.2f}", "huerto's share of memory": f"{memory_ratio:.2f}"}
+        columns[name] = theirs.lines() | ratios
+        trl.append({"speedup": speedup, "memory_ratio": memory_ratio, **tuning, **asdict(theirs)})
+        say(f"{name}: {json.dumps(trl[-1])}")
+    summary = {**sizes, "model": work.model, "steps": work.steps, "warm_up": work.warm_up}
+    if trl:
+        fastest = min(trl, key=lambda column: column["speedup"])
+        speedup, memory_ratio = fastest["speedup"], fastest["memory_ratio"]
+        summary |= {"speedup": speedup, "memory_ratio": memory_ratio, "trl_version": version("trl")}
+        notes += [
+            "TRL also computes the groups that have no signal, and has one advantage for an episode.",
+            f"Beside the fastest TRL: {speedup:.2f} times as fast, in {memory_ratio:.2f} of the memory.",
+        ]
+    lines = [[line, *(c.get(line, "") for c in columns.values())] for line in max(columns.values(), key=len)]
+    report([["", *columns], *lines], notes, summary | {"huerto": asdict(ours), "trl": trl})
+    if tunings and not trl:
+        raise HuertoError(
+            "TRL finished with no micro-batch. Try --trl-micro-batch 1, or "
+            """--trl-config '{"activation_checkpointing": true}'."""
+        )
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except HuertoError as error:
-        _say(str(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    run(main)

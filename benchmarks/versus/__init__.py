@@ -1,1 +1,1 @@
-"""The parts of `versus_trl.py`: one workload, the two sides that run it, and their figures."""
+"""What the benchmarks share: workloads, the two sides that run them, and their figures."""

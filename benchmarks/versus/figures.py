@@ -1,16 +1,14 @@
 """What a side's steps cost and did. Both sides are counted by this code, after their clocks have stopped."""
 
-import resource
-import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from huerto.rewards import advantages
 from huerto.types import Episode
-
-_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+from versus.arithmetic import TRAINING_PASSES, Tree, tokens_of
 
 
 @dataclass(frozen=True)
@@ -23,13 +21,17 @@ class TimedStep:
 
 @dataclass(frozen=True)
 class Figures:
-    """Counts are sums over all steps."""
+    """Means and counts leave out the steps of the warm-up. Counts are sums."""
 
+    device: str
     dtype: str
-    step_seconds: tuple[float, ...]
+    step_seconds: tuple[float, ...]  # of every step
     seconds_per_step: float
     rollout_seconds_per_step: float
     peak_memory_gb: float
+    reserved_memory_gb: float | None
+    tflop_per_step: float  # the least: sampling every group, and training on those with a signal
+    longest_tokens: int
     all_tokens: int
     distinct_tokens: int
     sampled_tokens: int
@@ -41,36 +43,52 @@ class Figures:
     turns: float
 
     @classmethod
-    def of(cls, steps: Sequence[TimedStep], dtype: str) -> "Figures":
+    def of(cls, every_step: Sequence[TimedStep], warm_up: int, model: Any) -> "Figures":
         """To be called in the process that ran the steps."""
-        peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT_BYTES
+        from versus.device import device_name, peak_memory_gb  # only that process imports torch
+
+        peak_gb, reserved_gb = peak_memory_gb()
+        steps = every_step[warm_up:]
         episodes = [episode for step in steps for episode in step.episodes]
         groups: dict[str, list[Episode]] = defaultdict(list)
         for episode in episodes:
             groups[episode.group].append(episode)
+        skipped = {name for name, group in groups.items() if not any(map(any, advantages(group).values()))}
+        sampled = [Tree.of(step.episodes) for step in steps]
+        taught = [Tree.of(e for e in step.episodes if e.group not in skipped) for step in steps]
+        flop = sum(tree.forward_flop(model.config) for tree in sampled + taught * TRAINING_PASSES)
         return cls(
-            dtype=dtype.removeprefix("torch."),
-            step_seconds=tuple(step.seconds for step in steps),
+            device=device_name(),
+            dtype=str(model.dtype).removeprefix("torch."),
+            step_seconds=tuple(step.seconds for step in every_step),
             seconds_per_step=fmean(step.seconds for step in steps),
             rollout_seconds_per_step=fmean(step.rollout_seconds for step in steps),
-            peak_memory_gb=peak_bytes / 1e9,
+            peak_memory_gb=peak_gb,
+            reserved_memory_gb=reserved_gb,
+            tflop_per_step=flop / len(steps) / 1e12,
+            longest_tokens=max(len(tokens_of(episode)) for episode in episodes),
             all_tokens=sum(len(tokens_of(episode)) for episode in episodes),
-            distinct_tokens=sum(_tree_size(map(tokens_of, step.episodes)) for step in steps),
+            distinct_tokens=sum(tree.tokens for tree in sampled),
             sampled_tokens=sum(len(turn.ids) for episode in episodes for turn in episode.turns),
             update_tokens=sum(step.update_tokens for step in steps),
             groups=len(groups),
-            skipped_groups=sum(not any(map(any, advantages(group).values())) for group in groups.values()),
+            skipped_groups=len(skipped),
             unscored=sum(episode.success is None for episode in episodes),
             success=fmean(bool(episode.success) for episode in episodes),
             turns=fmean(len(episode.turns) for episode in episodes),
         )
 
     def lines(self) -> dict[str, str]:
+        reserved = {"  reserved": f"{self.reserved_memory_gb:.2f} GB"} if self.reserved_memory_gb else {}
         return {
-            "seconds a step": f"{self.seconds_per_step:.1f}",
-            "  of them, rollouts": f"{self.rollout_seconds_per_step:.1f}",
+            "seconds a step": f"{self.seconds_per_step:.2f}",
+            "  of them, rollouts": f"{self.rollout_seconds_per_step:.2f}",
             "  each step": " ".join(f"{seconds:.1f}" for seconds in self.step_seconds),
             "peak memory": f"{self.peak_memory_gb:.2f} GB",
+            **reserved,
+            "least TFLOP a step": f"{self.tflop_per_step:.4g}",
+            "  a second": f"{self.tflop_per_step / self.seconds_per_step:.4g}",
+            "longest episode, tokens": f"{self.longest_tokens:,}",
             "all tokens": f"{self.all_tokens:,}",
             "distinct tokens": f"{self.distinct_tokens:,}",
             "sampled tokens": f"{self.sampled_tokens:,}",
@@ -81,17 +99,3 @@ class Figures:
             "turns an episode": f"{self.turns:.2f}",
             "weights": self.dtype,
         }
-
-
-def tokens_of(episode: Episode) -> tuple[int, ...]:
-    """Up to the end of its last turn, whose context holds all the turns before."""
-    return episode.turns[-1].context + episode.turns[-1].ids if episode.turns else ()
-
-
-def _tree_size(rows: Iterable[Sequence[int]]) -> int:
-    nodes: dict[tuple[int, int], int] = {}
-    for row in rows:
-        node = -1
-        for token in row:
-            node = nodes.setdefault((node, token), len(nodes))
-    return len(nodes)

@@ -1,37 +1,36 @@
 """huerto's side: the source and the update of `huerto.training.loop`, without a run folder."""
 
 import asyncio
-import time
+from collections.abc import Mapping
+from contextlib import aclosing
+from pathlib import Path
 
 from huerto.learner.learner import Learner
-from huerto.model.loading import Tuning, load_model
-from huerto.policies.local import LocalPolicy
-from huerto.training.embargo import Embargo
-from huerto.training.sources import Rollouts
+from versus.device import clock, open_model
 from versus.figures import Figures, TimedStep
-from versus.workload import Workload
+from versus.running import say
+from versus.work import Work
 
 
-def measure(work: Workload) -> Figures:
-    return asyncio.run(_measure(work))
+def measure(work: Work, save_after: Mapping[int, Path] | None = None) -> Figures:
+    """`save_after` has a folder for some numbers of steps. Saving is outside the clock."""
+    return asyncio.run(_measure(work, save_after or {}))
 
 
-async def _measure(work: Workload) -> Figures:
-    model = load_model(str(work.checkpoint), tuning=Tuning(embeddings=True))
-    policy, learner = LocalPolicy.of(model, work.harness.syntax, mask=work.harness.mask), Learner(model)
+async def _measure(work: Work, save_after: Mapping[int, Path]) -> Figures:
+    model = open_model(work.model)
+    learner = Learner(model)
     steps = []
-    with work.arena() as arena:
-        # TRL learns from every turn, and from no reference fix.
-        source = Rollouts(
-            "rl", work.order, arena, policy, work.group_size, Embargo(frozenset()), corrections=0, certain=0
-        )
-        batches = source([])
-        for _ in range(work.steps):
-            started = time.perf_counter()
-            batch = await anext(batches)
-            rollout_s = time.perf_counter() - started
-            policy.engine.release()
-            update = learner.update(batch.examples, work.learning_rate)
-            seconds = time.perf_counter() - started
-            steps.append(TimedStep(seconds, rollout_s, batch.episodes, update.distinct_tokens))
-    return Figures.of(steps, str(model.dtype))
+    with work.world.for_huerto(model) as (engine, batches):
+        async with aclosing(batches):
+            for done in range(1, work.steps + 1):
+                started = clock()
+                episodes, examples = await anext(batches)
+                rollout_s = clock() - started
+                engine.release()
+                update = learner.update(examples, work.learning_rate)
+                steps.append(TimedStep(clock() - started, rollout_s, episodes, update.distinct_tokens))
+                say(f"huerto, step {done}: {steps[-1].seconds:.2f} s, {rollout_s:.2f} in rollouts")
+                if done in save_after:
+                    model.save(save_after[done])
+    return Figures.of(steps, work.warm_up, model)

@@ -1,4 +1,4 @@
-"""A `rollout_func` that plays huerto's harness with the trainer's own generation.
+"""A `rollout_func` that plays huerto's episodes with the trainer's own generation.
 
 TRL's tool loop refuses a chat template without tool calls, has one token limit for a whole episode, and
 cannot answer a turn that calls nothing. This keeps its schedule: for each turn, one batched generation over
@@ -11,30 +11,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from huerto.chat.template import Chat
-from huerto.types import Episode, Message, Offer, Sampling, Turn
-from versus.figures import tokens_of
+from huerto.types import Episode, Sampling, Turn
+from versus.arithmetic import tokens_of
 
 
 @dataclass
-class TrainerPolicy:
+class TrainerSampler:
     """Generates once every seated episode has asked. The trainer's configuration sets the sampling."""
 
     trainer: Any
-    chat: Chat
     seats: int = 0
     waiting: list[tuple[tuple[int, ...], asyncio.Future[list[int]]]] = field(default_factory=list)
 
-    async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
-        context = self.chat.context(messages, offer.tools)
+    async def sample(self, context: Sequence[int], sampling: Sampling) -> Turn:
+        context = tuple(context)
         loop = asyncio.get_running_loop()
         reply: asyncio.Future[list[int]] = loop.create_future()
         self.waiting.append((context, reply))
         loop.call_soon(self._generate)
         ids = tuple(await reply)
-        text, calls = self.chat.read(context, ids, offer.tools)
         cut_off = ids[-1] not in self.trainer.eos_token_ids
-        return Turn(text, calls, cut_off, context, ids, sampling=sampling)
+        return Turn("", (), cut_off, context, ids, sampling=sampling)
 
     @contextmanager
     def seat(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 
 import huerto
 from huerto.cli import summaries
-from huerto.cli.display import display, errors, inert
+from huerto.cli.display import Notices, display, errors, inert
 from huerto.settings import AgentSettings, EvalSettings, MakeSettings, Settings, TrainSettings
 from huerto.types import Message
 
@@ -65,7 +65,9 @@ def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answ
         return Confirm.ask("Write these changes?", console=errors, default=False)
 
     asks = sys.stdin.isatty() and errors.is_terminal and not settings.apply
-    work = huerto.agent(request, watch=watch, confirm=confirm if asks else None, **_given(settings))
+    work = huerto.agent(
+        request, watch=watch, confirm=confirm if asks else None, progress=Notices(), **_given(settings)
+    )
 
     def words(work: "Work") -> Iterable[str]:
         why = "they are a failed try" if work.is_failed_try else "--apply writes them"

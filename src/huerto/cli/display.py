@@ -25,14 +25,16 @@ def _escaped(match: re.Match[str]) -> str:
     return ascii(match[0])[1:-1]
 
 
-class Display(Progress):
+class Notices(Progress):
+    def say(self, text: str) -> None:
+        errors.print(inert(text))
+
+
+class Display(Notices):
     def __init__(self, bars: Bars) -> None:
         self._bars = bars
         self._line = bars.add_task("", total=1, figures="")
         self._logged = ("", 0.0)
-
-    def say(self, text: str) -> None:
-        errors.print(inert(text))
 
     def show(self, activity: str, share: float, figures: Mapping[str, str] | None = None) -> None:
         details = "  ".join(f"{name} {value}" for name, value in (figures or {}).items())

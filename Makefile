@@ -16,8 +16,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# As in: make bench ARGS=long, or make bench BENCH=limits
 bench: .venv/.bench
-	@$(BIN)/python benchmarks/versus_trl.py $(ARGS)
+	@$(BIN)/python benchmarks/$(or $(BENCH),versus_trl).py $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -57,7 +57,7 @@ def test_rollouts_at_one_node_are_independent_draws_from_its_masked_distribution
 def test_drafts_change_no_draw(monkeypatch):
     context, grammar = tokenizer().encode("a b a b a c a b"), 'start: (" a" | " b" | " c"){20}'
     drafted = sample(Engine(tiny_model()), [context] * 8, grammar)
-    monkeypatch.setattr("huerto.engine.request.Request.draft", lambda self, reach: [])
+    monkeypatch.setattr("huerto.engine.request.Request.feasible", lambda self, guess: [])
     assert [t.ids for t in sample(Engine(tiny_model()), [context] * 8, grammar)] == [t.ids for t in drafted]
 
 

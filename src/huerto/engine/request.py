@@ -7,6 +7,7 @@ import random
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,6 @@ from numpy.typing import NDArray
 from huerto.chat.mask import Mask
 from huerto.errors import HuertoError
 from huerto.types import Sampling
-
-_LONGEST_MATCH = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,7 @@ class Request:
         self._end_ids = end_ids
         self._trail = trail
         self._version = version
-        self._seen = array("i", [*phrases, *context])
+        self.seen = array("i", [*phrases, *context])  # from which to draft
 
     @property
     def done(self) -> bool:
@@ -102,7 +101,7 @@ class Request:
             self._trail, self._version = {}, version
         self._trail = self._trail.setdefault(draw.token, draw).after
         self.tokens.append(draw.token)
-        self._seen.append(draw.token)
+        self.seen.append(draw.token)
         self.logprobs.append(draw.logprob)
         self.versions.append(version)
         self.entropy += draw.entropy
@@ -121,13 +120,9 @@ class Request:
                 draw = Draw(allowed)
             self.accept(draw, version)
 
-    def draft(self, reach: int) -> list[int]:
-        """A guess at what comes next: what followed the last tokens when they last occurred.
-
-        `reach` is how many tokens to guess for each that matched.
-        A guess only decides which logits are ready early. Every token is still drawn from its own.
-        """
-        guess = self._after_match(reach)[: self.tokens_left - 1]
+    def feasible(self, guess: list[int]) -> list[int]:
+        """As much of a guess as could be followed by another token."""
+        guess = list(takewhile(lambda token: token not in self._end_ids, guess[: self.tokens_left - 1]))
         return guess[: mask.accepts(guess)] if guess and (mask := self._current_mask()) else guess
 
     def _current_mask(self) -> Mask | None:
@@ -137,12 +132,3 @@ class Request:
                 self._mask.advance(token)
             self._masked = len(self.tokens)
         return self._mask
-
-    def _after_match(self, reach: int) -> list[int]:
-        seen, size = self._seen.tobytes(), self._seen.itemsize
-        for length in range(_LONGEST_MATCH, 0, -1):
-            at = seen.rfind(seen[-length * size :], 0, len(seen) - size)
-            if at >= 0 and at % size == 0:
-                start = at // size + length
-                return self._seen[start : start + 1 + length * reach].tolist()
-        return []

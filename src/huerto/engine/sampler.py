@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from huerto.engine.drafting import Drafter
 from huerto.engine.drawing import draw
 from huerto.engine.prefixes import NO_PATH, PrefixTree
 from huerto.engine.request import Draw, Request
@@ -17,10 +18,9 @@ from huerto.model.layout import Branch, Indices, Layout
 from huerto.model.network import Model
 from huerto.model.pool import Pool
 
-# A step costs much the same for a few tokens as for one, so a small batch guesses further ahead.
-_FEW_REQUESTS = 12
+_STEP_COST = {"cpu": 32, "cuda": 256}  # apart from its tokens, in tokens
 _BURST_TOKENS = {"cpu": 0, "cuda": 16}  # drawn for each request without a word to the host
-_MOST_READY = 256
+_MOST_REQUESTS = 256
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,19 @@ class Sampler:
         self._model = model
         self._pool = pool
         self._tree = PrefixTree()
+        self._drafter = Drafter(_STEP_COST[model.device.type])
         self._paths: dict[Request, tuple[int, Indices]] = {}  # with the tree's evictions at the time
 
     @torch.inference_mode()
     def step(self, requests: Sequence[Request], room: int) -> int:
         """Advance as many requests as `room` slots allow, oldest first. Returns the tokens computed."""
-        self._computed = 0
+        self._computed, requests = 0, requests[:_MOST_REQUESTS]
         self._tree.tick(room)
         # Only the host can walk a mask, and the slow path can neither take back a draft nor run blind.
         blind = len({request.settings for request in requests}) == 1 and not requests[0].grammar
         burst = _BURST_TOKENS[self._model.device.type] if blind and not self._model.slow_reason else 0
-        reach = 0 if burst or self._model.slow_reason else 1 + min(_FEW_REQUESTS // len(requests), 2)
-        branches, ready = self._schedule(requests[:_MOST_READY], reach)
+        drafts = [[]] * len(requests) if burst or self._model.slow_reason else self._drafter.drafts(requests)
+        branches, ready = self._schedule(requests, drafts)
         if branches:
             self._run(branches)
         # Prompts that are still on their way go first, or the batch would stay small.
@@ -62,15 +63,17 @@ class Sampler:
             self._draw(ready)
         return self._computed
 
-    def _schedule(self, requests: Sequence[Request], reach: int) -> tuple[list[Branch], list[_Ready]]:
+    def _schedule(
+        self, requests: Sequence[Request], drafts: Sequence[list[int]]
+    ) -> tuple[list[Branch], list[_Ready]]:
         tree, budget = self._tree, PASS_TOKENS[self._model.device.type]
         branches, ready = [], []
         earlier, self._paths = self._paths, {}
         # Paths are touched before any slot is taken, so that no request evicts one that is waiting.
         if sum(len(request.tokens) for request in requests) < tree.room:
             earlier = {r: (tree.evictions, self._match(r, r.tokens, earlier)) for r in requests}
-        for request in requests:
-            wanted = request.tokens + (request.draft(reach) if reach else [])
+        for request, draft in zip(requests, drafts, strict=True):
+            wanted = request.tokens + draft
             path = self._match(request, wanted, earlier)
             new = wanted[len(path) : len(path) + budget]
             if (slots := tree.take(len(new))) is None:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 _ROWS_HINT = 64
-_FEW_ROWS = range(4, 160)  # for which an fp32 product is a third quicker with the weight on the left
 
 
 def speed_up(module: nn.Module, device: torch.device) -> None:
@@ -28,7 +27,7 @@ def restore(module: nn.Module) -> None:
 
 
 def prepack(module: nn.Module) -> None:
-    """Give each bf16 linear layer a copy of its weight in oneDNN's own layout, for inference only."""
+    """Give each linear layer a copy of its weight in oneDNN's own layout, for inference only."""
     for layer in module.modules():
         if type(layer) is nn.Linear and "packed" not in vars(layer) and _packable(layer.weight):
             vars(layer)["packed"] = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _ROWS_HINT)
@@ -41,8 +40,9 @@ def unpack(module: nn.Module) -> None:
 
 
 def _packable(weight: Tensor) -> bool:
-    on_cpu = weight.is_cpu and weight.dtype == torch.bfloat16 and torch.backends.mkldnn.is_available()
-    return bool(on_cpu and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
+        return False
+    return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
@@ -52,8 +52,6 @@ def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
         outputs = _Linear.apply(inputs, weight)
     elif (packed := vars(layer).get("packed")) is not None:
         outputs = torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
-    elif weight.dtype == torch.float32 and inputs.shape[:-1].numel() in _FEW_ROWS:
-        outputs = (weight @ inputs.flatten(0, -2).T).T.contiguous().view(*inputs.shape[:-1], -1)
     else:
         outputs = nn.functional.linear(inputs, weight)
     return outputs if bias is None else outputs + bias

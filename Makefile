@@ -20,8 +20,8 @@ lint: .venv/.dev
 bench: .venv/.bench
 	@$(BIN)/python benchmarks/$(or $(BENCH),versus_trl).py $(ARGS)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+$(BIN)/pip: .python-version
+	$(PYTHON) -m venv --clear .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable . >&2

@@ -1,5 +1,6 @@
 """Train coding agents with reinforcement learning. Each command of the CLI is a function here."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,10 @@ __all__ = [
     "tasks_make",
     "train",
 ]
+
+# OpenMP reads this once, as torch is imported. By default its idle threads spin for so long that one busy
+# process, such as a sandbox's tests, makes the model four times as slow.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 # Each is imported on first use, so that a command pays only for its own libraries.
 _MODULES = {

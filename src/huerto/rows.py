@@ -7,24 +7,21 @@ import reprlib
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from huerto.errors import InputError
 
-Row = TypeVar("Row", bound=BaseModel)
-
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = 80
+_SHORT = reprlib.Repr(maxstring=80)
 
 
-def read_rows(path: str | Path, model: type[Row]) -> list[Row]:
+def read_rows[Row: BaseModel](path: str | Path, model: type[Row]) -> list[Row]:
     """The rows of a file, in order. Blank lines are skipped."""
     return [row for _, row in numbered_rows(path, model)]
 
 
-def numbered_rows(path: str | Path, model: type[Row]) -> Iterator[tuple[int, Row]]:
+def numbered_rows[Row: BaseModel](path: str | Path, model: type[Row]) -> Iterator[tuple[int, Row]]:
     """Each row with its line number, for checks that span rows."""
     text = _text(Path(path))
     if not text.strip():

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from parts import write_shop
+from parts import tiny_model, write_shop
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
@@ -138,7 +138,7 @@ def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
     assert not list((tmp_path / "run").glob("*.snapshot.*"))
     adapter = str(tmp_path / "run/checkpoints/warm-start")
     with pytest.raises(huerto.InputError, match="adapter of rank 2"):
-        huerto.train(out=tmp_path / "further", **options | {"model": adapter})
+        huerto.train(out=tmp_path / "further", **options | {"model": adapter, "lora_rank": 0})
 
 
 def test_a_model_that_solves_too_little_for_rl_warms_up_for_longer(options, tmp_path):
@@ -199,3 +199,45 @@ def test_a_run_is_never_overwritten_shared_or_changed(trained, options, tmp_path
     (out / "run.json").write_text('{"format": 2, "settings": {}}')
     with pytest.raises(huerto.InputError, match="has format 2"):
         huerto.train(out=out, resume=True)
+
+
+def test_an_asynchronous_run_learns_from_stale_tokens_and_resumes_without_repeating_a_task(
+    trained, options, tmp_path
+):
+    out = tmp_path / "ahead"
+    further = {"model": str(trained[0]), "warm_steps": 0, "max_staleness": 2, "temperature": 1.5}
+    arguments = [json.dumps(options | further | {"out": str(out)}), json.dumps(["rl", "3"]), "1e9"]
+    assert subprocess.run([sys.executable, "-c", KILLED_AT, *arguments]).returncode == -signal.SIGKILL
+    assert huerto.train(out=out, resume=True).rl_steps == 5
+    with Run.open(out) as run:
+        steps = run.steps("rl")
+    assert len({place for step in steps for place in step["places"]}) == 10
+    assert any(step["stale_tokens"] for step in steps) and max(step["max_gap"] for step in steps) < 1e-4
+
+
+def test_a_run_goes_on_under_a_revised_harness_but_not_under_an_edited_one(options, tmp_path):
+    out, log, progress = tmp_path / "run", [], Progress()
+    progress.say = log.append
+    brief = options | {"out": str(out), "warm_steps": 2, "rl_steps": 0, "samples": 1, "max_turn_tokens": 4}
+    earlier = "import huerto.agents.harness as h; h._REVISION = 1\n" + KILLED_AT
+    subprocess.run([sys.executable, "-c", earlier, json.dumps(brief), json.dumps(["warm-start", "1"]), "0"])
+    stored = (out / "harness.json").read_text()
+    (out / "harness.json").write_text(json.dumps(json.loads(stored) | {"max_turns": 3}))
+    with pytest.raises(huerto.InputError, match="not the one that it began with"):
+        huerto.train(out=out, resume=True)
+    (out / "harness.json").write_text(stored)
+    assert huerto.train(out=out, resume=True, progress=progress).warm_steps == 2
+    assert any("harness was revised" in line for line in log)
+
+
+def test_a_model_too_large_to_tune_whole_gets_an_adapter_and_a_slow_one_says_so(
+    options, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("huerto.model.budget._FULL_TUNING_SHARE", 1e-9)
+    tiny_model("gemma2").save(tmp_path / "gemma")
+    log, progress = [], Progress()
+    progress.say = log.append
+    brief = {"model": str(tmp_path / "gemma"), "warm_steps": 1, "rl_steps": 0, "samples": 1}
+    huerto.train(out=tmp_path / "run", progress=progress, **options | brief | {"max_turn_tokens": 4})
+    assert json.loads((tmp_path / "run/checkpoints/warm-start/adapter_config.json").read_text())["r"] == 32
+    assert any("adapter of rank 32" in line for line in log) and any("slow path" in line for line in log)

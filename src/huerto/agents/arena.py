@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
@@ -11,8 +11,6 @@ from huerto.envs.repository import RepositoryEnv
 from huerto.rewards import with_cost
 from huerto.suite import Suite
 from huerto.types import Episode, Policy, Task
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Arena:
         return [replace(e, score=with_cost(e, self.harness.max_turns)) for e in episodes]
 
 
-async def together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def together[T](jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Like `asyncio.gather`, but a failure ends the other jobs too."""
     try:
         async with asyncio.TaskGroup() as group:

@@ -12,7 +12,7 @@ from huerto.tools.toolbox import TOOLS
 from huerto.types import Sampling, Syntax
 
 # Raise this when a tool's output, the parser or the grammar changes: a policy will see another harness.
-_REVISION = 1
+_REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,15 @@ class Harness:
 
     @cached_property
     def fingerprint(self) -> str:
+        return self._fingerprint(_REVISION)
+
+    def once_had(self, fingerprint: str) -> bool:
+        """In this release of huerto or an earlier one."""
+        return any(self._fingerprint(revision + 1) == fingerprint for revision in range(_REVISION))
+
+    def _fingerprint(self, revision: int) -> str:
         parts = [
-            _REVISION,
+            revision,
             asdict(self),
             self.system_prompt,
             [TOOLS[name].spec.schema() for name in self.tools],

@@ -4,13 +4,9 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
-def with_own_loop(function: Callable[P, T]) -> Callable[P, T]:
+def with_own_loop[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*arguments: P.args, **options: P.kwargs) -> T:
         if asyncio._get_running_loop() is None:

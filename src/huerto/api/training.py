@@ -71,8 +71,10 @@ def _complete(settings: TrainSettings, run: Run, progress: Progress, started: fl
             harness, download_s = _prepare(settings, run, suites, progress)
             started += download_s
         tasks = read_tasks(run.path / "tasks.jsonl")
-        if harness.fingerprint != run.latest("harness"):
+        if not harness.once_had(began_with := run.latest("harness")):
             raise InputError(f"The harness of {run.path} is not the one that it began with. Start a new run.")
+        if harness.fingerprint != began_with:
+            progress.say(f"huerto's harness was revised: {began_with} goes on as {harness.fingerprint}.")
         for repo, digest in run.latest("repositories").items():
             if suites(repo).base.digest != digest:
                 raise InputError(f"{repo} has changed since the run began. Restore it, or start a new run.")

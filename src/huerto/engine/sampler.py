@@ -85,7 +85,7 @@ class Sampler:
             self._paths[request] = tree.evictions, path[: len(request.tokens)]
             if len(path) == len(wanted):
                 ready.append(_Ready(request, wanted, path))
-        return sorted(branches, key=lambda branch: branch.ids), ready
+        return sorted(branches, key=lambda branch: list(branch.ids)), ready
 
     def _match(self, request: Request, ids: list[int], paths: dict[Request, tuple[int, Indices]]) -> Indices:
         evictions, known = paths.get(request, (None, NO_PATH))

@@ -66,7 +66,8 @@ class Learner:
         else:
             size = self._max_tokens or model.budget.pass_tokens(longest, model.activation_bytes_per_token)
             batches = chain(pack(examples, size))
-        pool = Pool(longest + size)
+        slots = min(longest + size, update.tokens)
+        pool = Pool(slots, slots)
         if found := [result for batch in batches for result in self._run(batch, pool, update)]:
             losses, measures = zip(*found, strict=True)
             update.loss = float(torch.stack(losses).sum())

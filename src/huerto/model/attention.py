@@ -59,7 +59,7 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *to_outputs: Tensor) -> tuple[Tensor | None, ...]:
         tree, layer, entries, scale, window = ctx.rest
-        gradients = tree.pool.tensor(("gradient", layer), entries, torch.float32)
+        gradients = tree.pool.gradient(layer)
         to_query = tree.kernel.backward(to_outputs[0], ctx.saved_tensors, entries, gradients, scale, window)
         to_pairs = gradients.index_select(0, tree.slots).to(entries.dtype)
         gradients.index_fill_(0, tree.slots, 0)  # for the slots' next tokens
@@ -83,7 +83,8 @@ def _attend(
     if len(tree.slots) < len(pairs):
         pairs = pairs[: len(tree.slots)]
     tree.windows.add(window := options.get("sliding_window") or NO_WINDOW)
-    return _Attend.apply(query, pairs, tree, module.layer_idx, options["scaling"], window)[None], None
+    arguments = query, pairs, tree, module.layer_idx, options["scaling"], window
+    return _Attend.apply(*arguments)[None], None  # type: ignore[no-untyped-call]
 
 
 AttentionInterface.register(NAME, _attend)

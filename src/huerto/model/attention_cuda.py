@@ -19,6 +19,9 @@ from huerto.model.hardware import upload
 from huerto.model.layout import Layout
 
 _LOG2_E = tl.constexpr(1.4426950408889634)
+# A few single tokens would leave most of the card idle, so each one's path is cut among several programs.
+_WANTED_PROGRAMS, _MOST_PARTS = 256, 16
+_ROOMY_BYTES = 160_000  # of shared memory: data-centre cards have more, and desktop cards less
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,15 @@ class CudaKernel:
 
     def forward(self, query: Tensor, entries: Tensor, scale: float, window: int) -> tuple[Tensor, Tensor]:
         query = query.contiguous()
-        output, totals = torch.empty_like(query), query.new_empty(query.shape[:2], dtype=torch.float32)
-        self._launch(_forward, (query, entries, output, totals), scale, window)
-        return output, totals
+        tokens, heads, dim = query.shape
+        share = 1 if self.starts else _WANTED_PROGRAMS // (tokens * entries.shape[2])
+        parts = triton.next_power_of_2(min(max(share, 1), _MOST_PARTS))
+        outputs = query.new_empty(parts, tokens, heads, dim)
+        totals = query.new_empty(parts, tokens, heads, dtype=torch.float32)
+        self._launch(_forward, (query, entries, outputs, totals), scale, window, parts)
+        if parts > 1:
+            _merge[(tokens * heads,)](outputs, totals, parts, dim, triton.next_power_of_2(dim), num_warps=1)
+        return outputs[0], totals[0]
 
     def backward(
         self,
@@ -62,28 +71,34 @@ class CudaKernel:
         self._launch(_backward, tensors, scale, window)
         return to_query
 
-    def _launch(self, kernel: Any, tensors: tuple[Tensor, ...], scale: float, window: int) -> None:
+    def _launch(
+        self, kernel: Any, tensors: tuple[Tensor, ...], scale: float, window: int, parts: int = 1
+    ) -> None:
         query, entries = tensors[:2]
         tokens, heads, dim = query.shape
         kv_heads = entries.shape[2]
         group, width = heads // kv_heads, max(triton.next_power_of_2(dim), 16)
-        rows, keys = _tile(width * query.dtype.itemsize, _shared_bytes(query.device))
+        shared_bytes = _shared_bytes(query.device)
+        rows, keys = _tile(width * query.dtype.itemsize, shared_bytes)
+        stages = 5 if kernel is _forward and shared_bytes > _ROOMY_BYTES else 2
         rows = max(rows if self.starts else 16, triton.next_power_of_2(group))
         starts = self.starts(rows // group) if self.starts else None
-        kernel[tokens if starts is None else len(starts) - 1, kv_heads](
+        kernel[tokens if starts is None else len(starts) - 1, kv_heads, parts](
             *tensors, starts, self.positions, self.offsets, self.table, scale, window,
-            kv_heads, group, dim, width, rows, keys, num_warps=8 if rows > 64 else 4, num_stages=2,
+            kv_heads, group, dim, width, rows, keys,
+            num_warps=8 if rows > 64 else 4, num_stages=stages,
         )  # fmt: skip
 
 
 @cache
 def _shared_bytes(device: torch.device) -> int:
-    return int(torch.cuda.get_device_properties(device).shared_memory_per_block_optin)
+    properties: Any = torch.cuda.get_device_properties(device)
+    return int(properties.shared_memory_per_block_optin)
 
 
 def _tile(head_bytes: int, shared_bytes: int) -> tuple[int, int]:
     """The rows and keys of a tile, such that the backward pass fits in a multiprocessor's memory."""
-    rows = min((32768 if shared_bytes > 160_000 else 16384) // head_bytes, 128)
+    rows = min((32768 if shared_bytes > _ROOMY_BYTES else 16384) // head_bytes, 128)
     return max(rows, 16), max(min(rows // 2, 64), 16)
 
 
@@ -128,7 +143,8 @@ def _forward(
     query = tl.load(queries + at, inside, 0.0)
     top, total = tl.full([ROWS], -1e30, tl.float32), tl.zeros([ROWS], tl.float32)
     output = tl.zeros([ROWS, WIDTH], tl.float32)
-    for start in range(tl.maximum(begin + 1 - window, 0), stop, KEYS):
+    part, parts = tl.program_id(2), tl.num_programs(2)
+    for start in range(tl.maximum(begin + 1 - window, 0) + part * KEYS, stop, parts * KEYS):
         index = start + tl.arange(0, KEYS)
         found = entries + _keys(path, index, stop, KV_HEADS, DIM, WIDTH)
         key, value = tl.load(found, inside, 0.0), tl.load(found + KV_HEADS * DIM, inside, 0.0)
@@ -137,8 +153,23 @@ def _forward(
         weights, fade = tl.exp2(scores - higher[:, None]), tl.exp2(top - higher)
         top, total = higher, total * fade + tl.sum(weights, 1)
         output = tl.dot(weights.to(value.dtype), value, output * fade[:, None], input_precision="ieee")
-    tl.store(outputs + at, (output / total[:, None]).to(query.dtype), real[:, None] & inside)
-    tl.store(totals + place, top + tl.log2(total), real)
+    total = tl.maximum(total, 1.0)  # it is less only in a part with no keys
+    before = part * tl.num_programs(0) * KV_HEADS * GROUP
+    tl.store(outputs + before * DIM + at, (output / total[:, None]).to(query.dtype), real[:, None] & inside)
+    tl.store(totals + before + place, top + tl.log2(total), real)
+
+
+@triton.jit
+def _merge(outputs, totals, PARTS: tl.constexpr, DIM: tl.constexpr, WIDTH: tl.constexpr):
+    """Leaves in the first part what one program would have found."""
+    own, column = tl.program_id(0), tl.arange(0, WIDTH)
+    places = tl.arange(0, PARTS) * tl.num_programs(0) + own
+    found = tl.load(outputs + places[:, None] * DIM + column[None, :], column[None, :] < DIM, 0.0)
+    logs = tl.load(totals + places)
+    weights = tl.exp2(logs - tl.max(logs))
+    output = tl.sum(found.to(tl.float32) * weights[:, None], 0) / tl.sum(weights)
+    tl.store(outputs + own * DIM + column, output.to(found.dtype), column < DIM)
+    tl.store(totals + own, tl.max(logs) + tl.log2(tl.sum(weights)))
 
 
 @triton.jit(do_not_specialize=["window"])

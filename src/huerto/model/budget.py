@@ -59,9 +59,9 @@ class Budget:
     def pass_tokens(self, longest: int, activation_bytes: int) -> int:
         """The size of the learner's micro-batch, beside a path of this length."""
         left = self.spare_bytes - longest * self.path_bytes - self.logit_rows * self.vocabulary * _LOGIT_BYTES
-        return min(
-            max(left // (activation_bytes + self.path_bytes), _LEAST_TOKENS), PASS_TOKENS[self.device_type]
-        )
+        fits = max(left // (activation_bytes + self.path_bytes), _LEAST_TOKENS)
+        # A path that is cut is run twice, which is worth some memory to avoid.
+        return min(fits, max(PASS_TOKENS[self.device_type], min(longest, fits // 2)))
 
 
 def fits_full_tuning(module: nn.Module, device: torch.device) -> bool:

@@ -1,5 +1,6 @@
 """Replays small passes as CUDA graphs. Run from Python, such a pass is nine tenths launching."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -66,7 +67,8 @@ class Graphs:
         tree = TreeAttention(CudaKernel(positions, offsets, self._table), pool, slots)
         graph, main = torch.cuda.CUDAGraph(), torch.cuda.current_stream(self._device)
         # A first run compiles the kernels and makes the pool's tensors.
-        torch.cuda.set_sync_debug_mode("error")
+        with warnings.catch_warnings(action="ignore"):  # that this mode is a prototype
+            torch.cuda.set_sync_debug_mode("error")
         try:
             self._decode(ids, positions, tree)
         except RuntimeError as error:

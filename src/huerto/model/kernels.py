@@ -9,7 +9,7 @@ from torch import Tensor, nn
 _ROWS_HINT = 64
 
 
-def speed_up(module: nn.Module, device: torch.device) -> None:
+def speed_up(module: Any, device: torch.device) -> None:
     for layer in module.modules():
         # A plain RMS norm takes seven passes, and keeps two fp32 copies of its input.
         if type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
@@ -49,7 +49,7 @@ def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     weight, bias = layer.weight, layer.bias
     outputs: Tensor
     if torch.is_grad_enabled() and weight.requires_grad:
-        outputs = _Linear.apply(inputs, weight)
+        outputs = _Linear.apply(inputs, weight)  # type: ignore[no-untyped-call]
     elif (packed := vars(layer).get("packed")) is not None:
         outputs = torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
     else:

@@ -27,7 +27,7 @@ class Model:
         hardware.tune_process()
         self.module = module.eval()  # also while learning: dropout would part the learner from the sampler
         self.tokenizer = tokenizer
-        self.version = 0
+        self.version = self._packed_version = 0
         self.lora_rank = adapter_rank(module)
         self._stock = module.get_base_model() if hasattr(module, "peft_config") else module
         self._head = self._stock.get_output_embeddings()
@@ -67,14 +67,17 @@ class Model:
         scale = (getattr(config, "logit_scale", None) or 1) / (getattr(config, "logits_scaling", None) or 1)
         if cap := getattr(config, "final_logit_softcapping", None):
             return torch.tanh(logits * (scale / cap)).mul(cap)
-        return logits if scale == 1 else logits * scale
+        return logits if scale == 1 else logits.mul(scale)
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
 
     def prepare_to_sample(self) -> None:
+        if self._packed_version != self.version:
+            kernels.unpack(self.module)
         if not self.slow_reason:
             kernels.prepack(self.module)
+        self._packed_version = self.version
 
     def prepare_to_learn(self) -> None:
         kernels.unpack(self.module)

@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from huerto.errors import HuertoError
 from huerto.sandbox.entry import LINK, MAX_DEPTH, Entry, file_mode, is_debris
@@ -27,7 +26,7 @@ MAX_CAPTURED_FILES = 10_000
 # File times advance in ticks, so a second write in the same tick can leave them unchanged.
 _SETTLE_NS = 50_000_000
 
-Tree: TypeAlias = dict[str, "Entry | Tree"]
+type Tree = dict[str, Entry | Tree]
 
 
 class Folder:

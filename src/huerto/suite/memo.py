@@ -6,12 +6,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from threading import Lock
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Memo(Generic[T]):
+class Memo[T]:
     """Keeps the values that `keep` accepts, and drops the least recently used."""
 
     def __init__(self, size: int, keep: Callable[[T], bool] = lambda _: True) -> None:

@@ -15,7 +15,7 @@ from threading import Lock
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
-# Warning filters are global, and CPython 3.11 builds syntax trees with state that threads share.
+# Warning filters are global.
 _compiling = Lock()
 
 

@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from itertools import islice
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-async def first_finished(
+async def first_finished[T](
     play: Callable[[int], Coroutine[Any, Any, T]], places: Iterator[int], size: int, ahead: int = 0
 ) -> AsyncGenerator[dict[int, T]]:
     """Batches of `size` results, by place. `ahead` more jobs run meanwhile, so a slow one holds up nobody.
@@ -22,7 +20,7 @@ async def first_finished(
             for place in islice(places, size + ahead - len(running)):
                 running[job := asyncio.create_task(play(place))] = place
                 job.add_done_callback(finished.put_nowait)
-            results = {}
+            results: dict[int, T] = {}
             while len(results) < size:
                 job = await finished.get()
                 results[running.pop(job)] = job.result()

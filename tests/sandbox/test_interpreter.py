@@ -19,7 +19,7 @@ def test_a_repositorys_own_environment_runs_and_gives_no_answer_away(sandbox, tm
     for path in (repo / "core.py", site / "core.py", site / "installed.py", library / "linked.py"):
         path.write_text("answer = 42\n")
     python = Interpreter.find(repo, None)
-    assert (python.path, python.hidden) == (repo / ".venv/bin/python", (site / "core.py",))
+    assert (python.path, python.hidden) == (repo / ".venv/bin/python", (repo, site / "core.py"))
     workspace = Workspace(Base.snapshot(repo)).write("core.py", b"answer = 0\n")
     script = (
         "python -c 'import core, installed, linked; print(core.answer, installed.answer, linked.answer)';"

@@ -45,6 +45,8 @@ def changed(body: str, kind: str) -> set[str]:
     [
         ("return (a)+(b)", "arithmetic", {"return (a)-(b)", "return (a)*(b)"}),
         ("a += 1", "arithmetic", {"a -= 1"}),
+        ("return t'{a + b}'", "arithmetic", set()),
+        ("return {**d for d in a if d == b}", "comparison", {"return {**d for d in a if d != b}"}),
         ("return a + 's'", "arithmetic", set()),
         ("return a < b", "comparison", {"return a <= b", "return a > b"}),
         ("return a not in b", "comparison", {"return a in b"}),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import huerto
 from huerto.cli import summaries
@@ -20,15 +20,6 @@ if TYPE_CHECKING:
 
 FLAGS = Parameter(name="*")
 
-app = App(
-    name="huerto",
-    help="Train coding agents with reinforcement learning, in the harness that they will work in.",
-    default_parameter=Parameter(negative_iterable=(), negative_none=()),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-tasks = app.command(App(name="tasks", help="Make repair tasks, and grade patches for them."))
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -40,16 +31,12 @@ def _given(settings: Settings | None) -> dict[str, Any]:
     return settings.model_dump(exclude_unset=True) if settings else {}
 
 
-@app.command
 def train(*, settings: Annotated[TrainSettings | None, FLAGS] = None) -> Answer:
-    """Warm a model up, train it with RL, and report how much better it got on held-out tasks."""
     with display() as progress:
         return Answer(huerto.train(progress=progress, **_given(settings)), summaries.report)
 
 
-@app.command
 def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answer:
-    """Work on a repository and show the diff. Writes to it only on a yes, or with --apply."""
 
     def watch(message: Message) -> None:
         if message.role == "assistant":
@@ -82,20 +69,15 @@ def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answ
     return Answer(work, words)
 
 
-@app.command
 def eval(*, settings: Annotated[EvalSettings, FLAGS]) -> Answer:
-    """Measure a policy on tasks, in its harness."""
     with display() as progress:
         return Answer(huerto.eval(progress=progress, **_given(settings)), summaries.evaluation)
 
 
-@app.command
 def compare(results_a: Path, results_b: Path, /) -> Answer:
-    """Is B better than A? Paired by task, with a 95% interval."""
     return Answer(huerto.compare(results_a, results_b), summaries.comparison)
 
 
-@app.command
 def power(
     results_a: Path | None = None,
     results_b: Path | None = None,
@@ -104,8 +86,7 @@ def power(
     effect: float,
     rate: float | None = None,
 ) -> Answer:
-    """How many tasks it takes to show an effect, at 5% and 80% power.
-
+    """
     Args:
         effect: The difference in success rate to detect, such as 0.05.
         rate: The present success rate, in place of two results files.
@@ -115,32 +96,24 @@ def power(
     )
 
 
-@tasks.command
 def make(repo: list[Path], /, *, settings: Annotated[MakeSettings, FLAGS]) -> Answer:
-    """Make verified repair tasks from Python repositories with tests."""
     with display() as progress:
         return Answer(huerto.tasks_make(*repo, progress=progress, **_given(settings)), summaries.made)
 
 
-@tasks.command
 def grade(file: Path, predictions: Path, /, *, settings: Annotated[Settings | None, FLAGS] = None) -> Answer:
-    """Run each task's own tests on each predicted patch."""
     return Answer(huerto.tasks_grade(file, predictions, **_given(settings)), summaries.graded)
 
 
-@app.command
 def export(run: Path, /, *, out: Path) -> Answer:
-    """Write a run's promoted checkpoint as a folder that stock transformers loads.
-
+    """
     Args:
         out: A new folder.
     """
     return Answer(huerto.export(run, out=out), lambda exported: [f"Wrote {exported.out}"])
 
 
-@app.command
 def doctor() -> Answer:
-    """Say what this machine offers: sandboxes, device and precision."""
     return Answer(huerto.doctor(), summaries.machine)
 
 

@@ -1,5 +1,14 @@
 """What all commands share: `--json`, `--config` and the exit status."""
 
+__lazy_modules__ = [
+    "huerto.cli.commands",
+    "huerto.cli.config",
+    "huerto.cli.display",
+    "huerto.settings",
+    "pydantic",
+]
+
+import gc
 import signal
 import sqlite3
 import sys
@@ -13,7 +22,8 @@ from cyclopts import CycloptsError, Parameter
 from cyclopts.config import Dict
 from pydantic import ValidationError
 
-from huerto.cli.commands import KEYS, Answer, app
+from huerto.cli.app import app
+from huerto.cli.commands import KEYS, Answer
 from huerto.cli.config import read_config
 from huerto.cli.display import errors, inert
 from huerto.errors import HuertoError, InputError
@@ -43,6 +53,7 @@ def run(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and rows make many objects, and few of them are garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app.meta(sys.argv[1:], exit_on_error=False, print_error=False)

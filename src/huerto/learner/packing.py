@@ -77,7 +77,7 @@ class _Slots:
         self._fresh = count()
 
     def has(self, tokens: Indices) -> NDArray[np.bool_]:
-        return self.of[tokens] >= 0
+        return np.greater_equal(self.of[tokens], 0)
 
     def take(self, tokens: Indices) -> None:
         needy = tokens[~self.has(tokens)]

@@ -83,8 +83,7 @@ def _attend(
     if len(tree.slots) < len(pairs):
         pairs = pairs[: len(tree.slots)]
     tree.windows.add(window := options.get("sliding_window") or NO_WINDOW)
-    arguments = query, pairs, tree, module.layer_idx, options["scaling"], window
-    return _Attend.apply(*arguments)[None], None  # type: ignore[no-untyped-call]
+    return _Attend.apply(query, pairs, tree, module.layer_idx, options["scaling"], window)[None], None
 
 
 AttentionInterface.register(NAME, _attend)

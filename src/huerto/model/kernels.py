@@ -49,7 +49,7 @@ def _linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     weight, bias = layer.weight, layer.bias
     outputs: Tensor
     if torch.is_grad_enabled() and weight.requires_grad:
-        outputs = _Linear.apply(inputs, weight)  # type: ignore[no-untyped-call]
+        outputs = _Linear.apply(inputs, weight)
     elif (packed := vars(layer).get("packed")) is not None:
         outputs = torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
     else:

@@ -66,8 +66,10 @@ class Model:
             logits = self._head(hidden)
         scale = (getattr(config, "logit_scale", None) or 1) / (getattr(config, "logits_scaling", None) or 1)
         if cap := getattr(config, "final_logit_softcapping", None):
-            return torch.tanh(logits * (scale / cap)).mul(cap)
-        return logits if scale == 1 else logits.mul(scale)
+            logits, scale = torch.tanh(logits * (scale / cap)), cap
+        if scale != 1:
+            logits = logits * scale
+        return logits
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}

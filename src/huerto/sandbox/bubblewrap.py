@@ -51,6 +51,8 @@ def _mounts(view: View) -> Iterator[str | Path]:
             yield from ("--tmpfs", path)
         else:
             yield from ("--ro-bind", "/dev/null", path)
+    for path in view.empty:
+        yield from ("--dir", path)
     for link in sorted({link for path in view.named for link in _links_on_the_way(path)}):
         if not view.shows(link) and not link.is_relative_to(view.folder):
             yield from ("--symlink", link.readlink(), link)

@@ -23,7 +23,7 @@ _PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")  # a prefix itself can be 
 
 @dataclass(frozen=True)
 class Interpreter:
-    """A Python. `hidden` names its installed copies of the repository's own modules."""
+    """A Python. `hidden` names what it could import and must not, such as the repository's own modules."""
 
     path: Path
     readable: tuple[Path, ...]
@@ -37,15 +37,16 @@ class Interpreter:
         executable, version, prefixes, import_path = _describe(_locate(repo, python))
         parts = [prefix / part for prefix in prefixes for part in _PREFIX_PARTS]
         # An editable install puts a source folder on the import path; the repository's holds the answers.
-        extras = [
+        added = [path for path in import_path if not any(path.is_relative_to(part) for part in parts)]
+        closed = [
             path
-            for path in import_path
-            if not any(path.is_relative_to(part) for part in parts)
-            and not path.resolve().is_relative_to(repo)
-            and not any(p.is_relative_to(path.resolve()) for p in (repo, OWN_SOURCE, Path.home()))
+            for path in added
+            if path.resolve().is_relative_to(repo)
+            or any(p.is_relative_to(path.resolve()) for p in (repo, OWN_SOURCE, Path.home()))
         ]
+        extras = [path for path in added if path not in closed]
         readable = dict.fromkeys(path for path in (executable, *parts, *extras) if path.exists())
-        return cls(executable, tuple(readable), version, _installed_copies(repo, import_path))
+        return cls(executable, tuple(readable), version, (*closed, *_installed_copies(repo, import_path)))
 
 
 def _locate(repo: Path, python: str | Path | None) -> Path:

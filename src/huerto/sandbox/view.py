@@ -32,7 +32,8 @@ class View:
     tmp: Path
     readable: tuple[Path, ...]
     hidden: tuple[Path, ...]  # each lies inside a readable folder
-    named: tuple[Path, ...]  # the readable paths as they were given, links unresolved
+    named: tuple[Path, ...]  # the readable and the empty paths as they were given, links unresolved
+    empty: tuple[Path, ...]  # folders to hide that still exist, as Python complains of a missing import path
 
     @classmethod
     def of(cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path]) -> View:
@@ -45,7 +46,9 @@ class View:
             if rules[path] != inherited and path.exists():
                 kept[path] = rules[path]
         shown = tuple(path for path in kept if kept[path])
-        return cls(folder, tmp, shown, tuple(path for path in kept if not kept[path]), named)
+        empty = tuple(path for path in hidden if path.is_dir())
+        masked = tuple(path for path in kept if not kept[path])
+        return cls(folder, tmp, shown, masked, (*named, *empty), tuple(path.resolve() for path in empty))
 
     def shows(self, path: Path) -> bool:
         rules = (p for p in (path, *path.parents) if p in self.readable or p in self.hidden)

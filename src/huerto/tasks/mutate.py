@@ -169,7 +169,7 @@ def _children(node: ast.AST) -> Sequence[ast.AST]:
             return node.body
         case ast.Lambda():
             return [node.body]
-        case ast.Raise() | ast.JoinedStr() | ast.pattern():
+        case ast.Raise() | ast.JoinedStr() | ast.TemplateStr() | ast.pattern():
             return []
         case ast.UnaryOp() if operators.integer(node) is not None:
             return []
@@ -186,5 +186,9 @@ def _children(node: ast.AST) -> Sequence[ast.AST]:
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
             return [*node.generators, node.elt]
         case ast.DictComp():
-            return [*node.generators, node.key, node.value]
+            return [
+                *node.generators,
+                node.key,
+                *([node.value] if node.value else []),
+            ]  # none in {**d for ...}
     return list(ast.iter_child_nodes(node))

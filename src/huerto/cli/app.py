@@ -1,0 +1,27 @@
+"""The list of commands. Each is imported when it is chosen, so that `--help` is quick."""
+
+from cyclopts import App, Parameter
+
+_COMMANDS = {
+    "train": "Warm a model up, train it with RL, and report how much better it got on held-out tasks.",
+    "agent": "Work on a repository and show the diff. Writes to it only on a yes, or with --apply.",
+    "eval": "Measure a policy on tasks, in its harness.",
+    "compare": "Is B better than A? Paired by task, with a 95% interval.",
+    "power": "How many tasks it takes to show an effect, at 5% and 80% power.",
+    "tasks make": "Make verified repair tasks from Python repositories with tests.",
+    "tasks grade": "Run each task's own tests on each predicted patch.",
+    "export": "Write a run's promoted checkpoint as a folder that stock transformers loads.",
+    "doctor": "Say what this machine offers: sandboxes, device and precision.",
+}
+
+app = App(
+    name="huerto",
+    help="Train coding agents with reinforcement learning, in the harness that they will work in.",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+app.command(App(name="tasks", help="Make repair tasks, and grade patches for them."))
+for words, summary in _COMMANDS.items():
+    group, _, name = words.rpartition(" ")
+    (app[group] if group else app).command(f"huerto.cli.commands:{name}", name=name, help=summary)

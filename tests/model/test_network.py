@@ -5,6 +5,7 @@ from parts import byte_tokenizer, tiny_stock, tokenizer
 
 from huerto.errors import InputError
 from huerto.model.attention import NO_WINDOW
+from huerto.model.attention_dense import Fused, Products
 from huerto.model.blocks import batches_of
 from huerto.model.layout import Branch, Layout
 from huerto.model.loading import load_model
@@ -51,3 +52,16 @@ def test_bf16_gradients_follow_stock_ones(device):
     ours.logits(hidden).float().log_softmax(-1)[:, 7].sum().backward()
     for expected, found in zip(stock.parameters(), ours.module.parameters(), strict=True):
         assert (found.grad.cpu() - expected.grad).norm() < 0.06 * expected.grad.norm()
+
+
+def test_bf16_attention_keeps_its_precision_where_all_scores_are_large():
+    torch.manual_seed(0)
+    queries, keys = (torch.randn(1, 2, 32, 64) * spread + 20 for spread in (2, 0.3))
+    inputs = [
+        part.bfloat16() for part in (queries, keys, torch.randn(1, 2, 32, 64), torch.zeros(1, 1, 32, 32))
+    ]
+    found, expected = (
+        Products.forward(*inputs, 0.125)[0],
+        Fused.forward(*(x.float() for x in inputs), 0.125)[0],
+    )
+    assert (found - expected).norm() < 0.02 * expected.norm()

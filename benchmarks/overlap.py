@@ -146,7 +146,7 @@ def _flags() -> argparse.Namespace:
     add = parser.add_argument
     add("--model", default=DEFAULT_MODEL, help="to make the warm start from")
     add("--checkpoint", type=checkpoint, help="a model folder, in place of the warm start")
-    add("--staleness", type=positive, default=2, help="the asynchronous arm's bound, in updates (2)")
+    add("--staleness", type=positive, default=4, help="the asynchronous arm's bound, in updates (4)")
     add("--wait-s", type=float, default=1, help="in each step of an environment (1)")
     add("--steps", type=positive, default=12, help="in each arm (12)")
     add("--groups", type=positive, default=4, help="in a step (4)")

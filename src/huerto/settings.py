@@ -141,7 +141,7 @@ class TrainSettings(HarnessSettings):
     group_size: int = Field(2, ge=2, le=1024)
     """Rollouts of each task in an RL step."""
     max_staleness: int | None = Field(None, ge=0, le=64)
-    """Updates that a rollout may lag behind. 0 is synchronous. By default 0 on a CPU and 2 on a GPU."""
+    """Updates that a rollout may lag behind. 0 is synchronous. By default 0 on a CPU and 4 on a GPU."""
     corrections: float = Field(1, ge=0, le=100)
     """In RL, the weight of the reference fix where a try was wrong. 0 is pure policy gradient."""
     lora_rank: int | None = Field(None, ge=0, le=1024)

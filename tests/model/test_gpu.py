@@ -13,7 +13,7 @@ from huerto.engine.engine import Engine
 from huerto.learner.examples import reinforce
 from huerto.learner.learner import Learner
 from huerto.model.kernels import restore
-from huerto.model.loading import Tuning, tuned
+from huerto.model.loading import Tuning, rank_for, tuned
 
 pytestmark = pytest.mark.gpu
 
@@ -116,7 +116,8 @@ def test_a_mask_holds_and_the_learner_replays_it():
 def test_a_4b_model_trains_on_a_24_gb_card_by_default():
     card = 23.5e9  # what such a card leaves beside CUDA's own context
     torch.cuda.set_per_process_memory_fraction(min(card / torch.cuda.mem_get_info()[1], 1.0))
-    model = tuned(qwen3("4B"), byte_tokenizer(), Tuning(lora_rank=None))
+    stock = qwen3("4B")
+    model = tuned(stock, byte_tokenizer(), Tuning(rank_for(stock)))
     engine, learner = Engine(model), Learner(model)
     assert model.lora_rank and model.max_context >= 16_000
     long = [prompt(model.max_context - 100), *(prompt(4000, seed) for seed in range(1, 15))]

@@ -65,3 +65,12 @@ def test_bf16_attention_keeps_its_precision_where_all_scores_are_large():
         Fused.forward(*(x.float() for x in inputs), 0.125)[0],
     )
     assert (found - expected).norm() < 0.02 * expected.norm()
+
+
+@pytest.mark.parametrize(("times", "copies"), [(20, True), (3, False)])
+def test_the_weights_are_copied_for_sampling_only_if_the_copy_fits(monkeypatch, times, copies):
+    stock = tiny_stock().requires_grad_(False)
+    weights = sum(weight.nbytes for weight in stock.parameters())
+    monkeypatch.setattr("huerto.model.hardware.memory_bytes", lambda device: times * weights)
+    Model(stock, tokenizer()).prepare_to_sample()
+    assert hasattr(stock.lm_head, "packed") == copies

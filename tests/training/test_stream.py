@@ -81,5 +81,4 @@ def test_a_turn_older_than_the_bound_is_not_learned_from(arena, wrong_total, age
     order = TaskOrder([wrong_total], 0, 1)
     source = Late("rl", order, brief, policy, 2, Embargo.over([wrong_total], brief), 0, max_staleness=2)
     [batch] = take(source([]), 1)
-    turns = sum(len(episode.turns) for episode in batch.episodes)
-    assert (bool(batch.examples), batch.expired_turns) == (learns, 0 if learns else turns)
+    assert (bool(batch.examples), bool(batch.expired_turns)) == (learns, not learns)

@@ -14,6 +14,7 @@ from huerto.store.run import Run
 class Exported:
     out: str
     harness: str
+    promoted: str  # the checkpoint, or "base" if none beat it
 
 
 def export(run: str | Path, *, out: str | Path) -> Exported:
@@ -29,4 +30,6 @@ def export(run: str | Path, *, out: str | Path) -> Exported:
         merged(module).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         shutil.copy(Path(run, HARNESS_FILE), folder)
-    return Exported(str(out), weights.harness.fingerprint if weights.harness else "")
+    with Run.open(Path(run)) as stored:
+        promoted = stored.latest("promoted")
+    return Exported(str(out), weights.harness.fingerprint if weights.harness else "", promoted)

@@ -109,6 +109,8 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
         run.note("lora_rank", rank := rank_for(policy.engine.model.module))
         if rank and not weights.lora_rank:
             progress.say(f"The model is too large to tune whole here, so an adapter of rank {rank} learns.")
+    if settings.train_embeddings and (run.latest("lora_rank") or settings.lora_rank):
+        progress.say("An adapter learns, so --train-embeddings has no effect.")
     del policy
     if harness.temperature == 0:
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")

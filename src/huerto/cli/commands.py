@@ -110,7 +110,7 @@ def export(run: Path, /, *, out: Path) -> Answer:
     Args:
         out: A new folder.
     """
-    return Answer(huerto.export(run, out=out), lambda exported: [f"Wrote {exported.out}"])
+    return Answer(huerto.export(run, out=out), lambda e: [f"Wrote {e.out}, from the {e.promoted} weights"])
 
 
 def doctor() -> Answer:

@@ -77,7 +77,8 @@ class _Slots:
         self._fresh = count()
 
     def has(self, tokens: Indices) -> NDArray[np.bool_]:
-        return np.greater_equal(self.of[tokens], 0)
+        held: NDArray[np.bool_] = self.of[tokens] >= 0
+        return held
 
     def take(self, tokens: Indices) -> None:
         needy = tokens[~self.has(tokens)]

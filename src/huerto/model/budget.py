@@ -32,11 +32,13 @@ class Budget:
     path_bytes: int  # for each token that the learner holds: its key and value, and their fp32 gradients
     logit_rows: int  # in the loss at once
     vocabulary: int
+    fits_copy: bool  # of the weights, beside the sampler's cache
 
     @classmethod
     def of(cls, module: nn.Module, config: Any, device: torch.device, dtype: torch.dtype) -> Self:
         learning = sum(weight.numel() for weight in module.parameters() if weight.requires_grad)
-        fixed = sum(weight.nbytes for weight in module.parameters()) + learning * _LEARNING_BYTES
+        weights = sum(weight.nbytes for weight in module.parameters())
+        fixed = weights + learning * _LEARNING_BYTES
         memory = hardware.memory_bytes(device)
         spare = int(memory * _USABLE) - fixed
         dim = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
@@ -54,7 +56,8 @@ class Budget:
                 "a smaller adapter, such as --lora-rank 16."
             )
         rows = min(max(spare // 10 // (config.vocab_size * _LOGIT_BYTES), 1), _LOGIT_ROWS[device.type])
-        return cls(device.type, spare, cached, longest, path_bytes, rows, config.vocab_size)
+        fits_copy = weights <= spare * (1 - _CACHE_SHARE)
+        return cls(device.type, spare, cached, longest, path_bytes, rows, config.vocab_size, fits_copy)
 
     def pass_tokens(self, longest: int, activation_bytes: int) -> int:
         """The size of the learner's micro-batch, beside a path of this length."""

@@ -21,7 +21,7 @@ _DEFAULT_RANK = 32
 class Tuning:
     """Which weights learn: an adapter if it has a rank, or else the model's own."""
 
-    lora_rank: int | None = 0  # None chooses: an adapter if the model is one, or is too large to tune whole
+    lora_rank: int = 0
     embeddings: bool = False
     seed: int = 0
 
@@ -34,7 +34,7 @@ def tuned(module: Any, tokenizer: Any, tuning: Tuning | None) -> Model:
     """Without a `tuning`, nothing learns."""
     if tuning is None:
         module.requires_grad_(False)
-    elif not (rank := rank_for(module) if tuning.lora_rank is None else tuning.lora_rank):
+    elif not (rank := tuning.lora_rank):
         module.requires_grad_(True)
         for table in (module.get_input_embeddings(), module.get_output_embeddings()):
             table.requires_grad_(tuning.embeddings)

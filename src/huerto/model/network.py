@@ -77,7 +77,7 @@ class Model:
     def prepare_to_sample(self) -> None:
         if self._packed_version != self.version:
             kernels.unpack(self.module)
-        if not self.slow_reason:
+        if self.budget.fits_copy and not self.slow_reason:
             kernels.prepack(self.module)
         self._packed_version = self.version
 

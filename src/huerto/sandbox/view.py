@@ -33,7 +33,8 @@ class View:
     readable: tuple[Path, ...]
     hidden: tuple[Path, ...]  # each lies inside a readable folder
     named: tuple[Path, ...]  # the readable and the empty paths as they were given, links unresolved
-    empty: tuple[Path, ...]  # folders to hide that still exist, as Python complains of a missing import path
+    # Hidden folders that must still exist, as they do under Landlock: Python warns of a missing import path.
+    empty: tuple[Path, ...]
 
     @classmethod
     def of(cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path]) -> View:

@@ -33,6 +33,7 @@ _LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
 _LIKELY_TRAINING_SHARE = 0.6  # of the time left, before a trained model's evaluation has been timed
 _REPORT_SHARE = 0.3  # of the budget
 _RECENT_STEPS = 5
+_FEW_EXPIRED = 0.1  # turns for each episode
 
 
 class Job:
@@ -160,7 +161,8 @@ class Job:
         if name == RL:
             embargo = Embargo.over(self._tasks, self._arena)
             # By default, overlap only where the model has a processor of its own.
-            bound = (0 if policy.engine.lockstep else 2) if s.max_staleness is None else s.max_staleness
+            if (bound := s.max_staleness) is None:
+                bound = 0 if policy.engine.model.device.type == "cpu" else 4
             policy.engine.lockstep &= not bound
             return Rollouts(
                 name, order, self._arena, policy, s.group_size, embargo, s.corrections, max_staleness=bound
@@ -214,6 +216,9 @@ class Job:
         """Says why, if a stage learned nothing or lost episodes."""
         if unscored := sum(step["unscored"] for step in steps):
             self._progress.say(f"{stage.name}: {unscored} episodes could not be scored, and were left out.")
+        expired = sum(step.get("expired_turns", 0) for step in steps)
+        if expired > _FEW_EXPIRED * sum(step["episodes"] for step in steps):
+            self._progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")
         if any(step["distinct_tokens"] for step in steps):
             return
         if stage.name != RL:

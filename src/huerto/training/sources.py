@@ -1,5 +1,6 @@
 """Where batches come from. A source is told of the steps so far, so a resumed run skips no task."""
 
+import math
 import random
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
@@ -30,7 +31,7 @@ class Batch:
     examples: list[Example]
     places: tuple[int, ...] = ()  # of its tasks, in their order
     skipped_groups: int = 0  # that had no signal
-    expired_turns: int = 0  # that were too stale to learn from
+    expired_turns: int = 0  # that had an advantage, but were too stale to learn from
 
     @classmethod
     def joining(cls, parts: Mapping[int, "Batch"]) -> "Batch":
@@ -93,8 +94,8 @@ class Rollouts:
 
     async def __call__(self, steps: Steps) -> AsyncGenerator[Batch]:
         order = self.order
-        # Half the bound is slack, so that only the slowest groups outlive it.
-        ahead = order.per_step * ((self.max_staleness + 1) // 2)
+        # Most of the bound is slack, so that only the slowest groups outlive it.
+        ahead = math.ceil(order.per_step * self.max_staleness / 4)
         stream = first_finished(self._play, order.places_left(steps), order.per_step, ahead)
         async with aclosing(stream):
             async for groups in stream:
@@ -113,17 +114,19 @@ class Rollouts:
         gains = advantages(group)
         fixes = list(reference_fixes(self.arena.env(task).desk.workspace)) if self.corrections else []
         examples: list[Example] = []
+        expired = 0
         for episode in (episode for episode in group if episode.id in gains):
             closed = self.embargo.turns(episode)
             sure = {n for n, turn in enumerate(episode.turns) if sum(turn.logprobs) > self.certain}
-            old = {n for n, turn in enumerate(episode.turns) if self._has_expired(turn)}
-            kept = [0.0 if n in closed | sure | old else gain for n, gain in enumerate(gains[episode.id])]
+            kept = [0.0 if n in closed | sure else gain for n, gain in enumerate(gains[episode.id])]
+            for n, turn in enumerate(episode.turns):
+                if kept[n] and self._has_expired(turn):
+                    kept[n], expired = 0.0, expired + 1
             examples += reinforce(episode, kept, weight)
             if right := correct(episode, fixes, self.policy.chat):
                 examples += imitate(episode.id, right, weight * self.corrections / len(right))
         if self.corrections:
             examples += imitate(group[0].id, habits(group[0]), weight * self.corrections)
-        expired = sum(self._has_expired(turn) for episode in group for turn in episode.turns)
         return Batch(group, examples, skipped_groups=not examples, expired_turns=expired)
 
 

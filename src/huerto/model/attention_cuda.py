@@ -22,6 +22,7 @@ _LOG2_E = tl.constexpr(1.4426950408889634)
 # A few single tokens would leave most of the card idle, so each one's path is cut among several programs.
 _WANTED_PROGRAMS, _MOST_PARTS = 256, 16
 _ROOMY_BYTES = 160_000  # of shared memory: data-centre cards have more, and desktop cards less
+_HOPPER_BYTES = 220_000  # enough to fetch four tiles of keys ahead
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class CudaKernel:
         group, width = heads // kv_heads, max(triton.next_power_of_2(dim), 16)
         shared_bytes = _shared_bytes(query.device)
         rows, keys = _tile(width * query.dtype.itemsize, shared_bytes)
-        stages = 5 if kernel is _forward and shared_bytes > _ROOMY_BYTES else 2
+        stages = 5 if kernel is _forward and self.starts and shared_bytes > _HOPPER_BYTES else 2
         rows = max(rows if self.starts else 16, triton.next_power_of_2(group))
         starts = self.starts(rows // group) if self.starts else None
         kernel[tokens if starts is None else len(starts) - 1, kv_heads, parts](

@@ -87,6 +87,10 @@ class Learner:
         choices = choices_in(batch.stretches, model.masks)
         if not choices and not batch.has_descendants:
             return
+        # Made in the backward pass, gradients would land among the activations and break up the heap.
+        for weight in model.trainable().values():
+            if weight.grad is None and weight.is_cpu:
+                weight.grad = torch.zeros_like(weight)
         hidden = model.hidden(Layout.of(batch.branches), pool)
         update.distinct_tokens += len(hidden)
         to_hidden = torch.zeros_like(hidden)

@@ -18,7 +18,7 @@ _LEARNING_BYTES = 8  # for each weight that learns: its gradient and its optimis
 _LOGIT_BYTES = 20  # for each logit in the loss: itself, its log-probability and their gradients
 _MOST_SLOTS = 2**22
 # More tokens in a pass are no faster.
-PASS_TOKENS = {"cpu": 1024, "cuda": 8192}
+PASS_TOKENS = {"cpu": 800, "cuda": 8192}
 _LOGIT_ROWS = {"cpu": 64, "cuda": 1024}
 _LEAST_TOKENS = 64
 

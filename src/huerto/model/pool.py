@@ -21,13 +21,7 @@ class Pool:
 
     def reserve(self, size: int) -> None:
         if size > self.size:
-            # A host's pages cost nothing until they are written, so there it grows in longer strides.
-            spare = (
-                size
-                if all(tensor.is_cpu for tensor in self._tensors.values()) and self._tensors
-                else size // 4
-            )
-            self.size, self.stamp = min(round_up(size + spare, 256), self.capacity), object()
+            self.size, self.stamp = min(round_up(size + size // 4, 256), self.capacity), object()
             for name, old in self._tensors.items():
                 self._tensors[name] = old.new_empty(self.size, *old.shape[1:])
                 self._tensors[name][: len(old)] = old

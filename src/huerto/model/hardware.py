@@ -53,4 +53,9 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        libc.malloc_trim(0)  # what an earlier model left
+    return_free_pages()  # that an earlier model left
+
+
+def return_free_pages() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import torch
 from torch import Tensor
 
+from huerto.model.hardware import return_free_pages
 from huerto.model.layout import round_up
 
 
@@ -25,6 +26,8 @@ class Pool:
             for name, old in self._tensors.items():
                 self._tensors[name] = old.new_empty(self.size, *old.shape[1:])
                 self._tensors[name][: len(old)] = old
+            if any(tensor.is_cpu for tensor in self._tensors.values()):
+                return_free_pages()  # the old tensors leave holes too small for the next ones
 
     def __getitem__(self, name: Hashable) -> Tensor:
         return self._tensors[name]

@@ -15,7 +15,6 @@ from huerto.model.pool import Pool
 from huerto.types import Sampling, Turn
 
 _TRAILS_KEPT = 512
-_SLACK = 1.25
 
 
 class Engine:
@@ -93,9 +92,9 @@ class Engine:
         self._sampler, self._pool = None, Pool(self.capacity, self._pool.size)
 
     def _room(self) -> int:
-        """Slots for all the running episodes, those at their tools too. More would only keep the dead."""
+        """Slots for all the running episodes, those at their tools too. What they share is the slack."""
         sizes = [len(request.tokens) + min(request.tokens_left, 64) for request in self._queue]
-        wanted = _SLACK * max(max(self._seats, len(sizes)) * fmean(sizes), *sizes)
+        wanted = max(max(self._seats, len(sizes)) * fmean(sizes), *sizes)
         return min(round_up(int(wanted), 2048), self.capacity)
 
     def _wake(self) -> None:

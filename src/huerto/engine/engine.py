@@ -94,7 +94,7 @@ class Engine:
     def _room(self) -> int:
         """Slots for all the running episodes, those at their tools too. What they share is the slack."""
         sizes = [len(request.tokens) + min(request.tokens_left, 64) for request in self._queue]
-        wanted = max(max(self._seats, len(sizes)) * fmean(sizes), *sizes)
+        wanted = max(self._seats, len(sizes)) * fmean(sizes)
         return min(round_up(int(wanted), 2048), self.capacity)
 
     def _wake(self) -> None:

@@ -1,20 +1,24 @@
 """A folder holds exactly its workspace, whatever a command did to it before."""
 
 import os
+import random
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from huerto.sandbox import Base, Folder, open_sandbox, run_in
+from huerto.sandbox import Base, Folder, Workspace, open_sandbox, run_in
 from huerto.sandbox.entry import EXECUTABLE, LINK, Entry
 
 FILES = {"a.py": b"a = 1\n", "pkg/b.py": b"b = 1\n", "pkg/c.py": b"c = 1\n"}
 
 
-@pytest.fixture
-def start(make_workspace):
+@pytest.fixture(params=["searched", "watched"])
+def start(request, make_workspace, monkeypatch):
+    if request.param == "watched":
+        monkeypatch.setattr("huerto.sandbox.folder.WATCHED_FROM_FILES", 0)
+        monkeypatch.setattr("huerto.sandbox.folder._idle", {})
     return make_workspace(FILES)
 
 
@@ -37,7 +41,7 @@ def test_sync_touches_only_what_differs(folder, start):
     changed = start.update({"a.py": Entry(b"a = 2\n", EXECUTABLE), "pkg/c.py": None, "d/e": Entry(b"")})
     folder.sync(changed)
     assert (folder.path / "pkg/b.py").stat().st_ctime_ns == before.st_ctime_ns
-    assert Base.snapshot(folder.path).digest == changed.digest
+    assert Workspace(Base.snapshot(folder.path)) == changed
 
 
 @pytest.mark.parametrize(
@@ -56,7 +60,7 @@ def test_sync_undoes_any_command(folder, start, script):
     folder.capture(start)
     folder.sync(start)
     assert listing(folder) == ["a.py", "pkg", "pkg/b.py", "pkg/c.py"]
-    assert Base.snapshot(folder.path).digest == start.digest
+    assert Workspace(Base.snapshot(folder.path)) == start
 
 
 def test_a_write_in_the_same_tick_as_a_look_is_seen(folder, start):
@@ -92,6 +96,27 @@ def test_run_in_returns_what_the_command_changed(sandbox, start):
     assert changed.changes == {"a.py": None, "run": b"echo hi\n"}
     assert run_in(sandbox, changed, ["./run"])[0].output == "hi\n"
     assert run_in(sandbox, start, ["ls"])[0].output == "a.py\npkg\n"
+
+
+def test_a_write_through_a_hard_link_is_seen_and_undone(sandbox, start):
+    for _ in range(3):  # the later ones trust the watch
+        _, changed = run_in(sandbox, start, ["sh", "-ec", "ln pkg/b.py t; echo x >> t; rm t"])
+        assert changed.changes == {"pkg/b.py": b"b = 1\nx\n"}
+    _, linked = run_in(sandbox, start, ["ln", "a.py", "twin"])
+    assert run_in(sandbox, linked, ["sh", "-c", "echo x >> twin"])[1].read("a.py") == FILES["a.py"]
+
+
+def test_capture_and_sync_agree_with_the_disk_after_any_commands(folder, start):
+    dice, seen = random.Random(0), [start]
+    names = ["a.py", "pkg", "pkg/b.py", "pkg/sub", "pkg/sub/d", "other", "other/b.py"]
+    forms = ["echo $$ >> {0}", "rm -r {0}", "mv {0} {1}", "mkdir -p {0}", "cp -r {0} {1}", "chmod +x {0}"]
+    for _ in range(150):
+        folder.sync(workspace := dice.choice(seen))
+        assert Workspace(Base.snapshot(folder.path, ignored=True)) == workspace
+        script = "; ".join(dice.choice(forms).format(*dice.sample(names, 2)) for _ in range(4))
+        subprocess.run(["sh", "-c", script], cwd=folder.path, capture_output=True)
+        seen.append(folder.capture(workspace))
+        assert Workspace(Base.snapshot(folder.path, ignored=True)) == seen[-1], script
 
 
 def test_a_command_cannot_read_another_workspace(sandbox, start, folder):

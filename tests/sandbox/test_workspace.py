@@ -65,7 +65,7 @@ def test_a_write_leaves_the_original_alone_and_equal_content_is_equal(start, mak
     with pytest.raises(FileNotFoundError):
         changed.read("blob")
     restored = changed.write("blob", FILES["blob"]).write("a.py", LINES)
-    assert restored.changes == {} and restored.digest == start.base.digest != changed.digest
+    assert restored.changes == {} and restored.digest == start.digest != changed.digest
     assert make_workspace({path: changed.read(path) for path in changed.paths()}).digest == changed.digest
 
 

@@ -2,7 +2,8 @@
 
 from huerto.sandbox.base import Base
 from huerto.sandbox.choose import Probe, open_sandbox, probe
-from huerto.sandbox.folder import Folder, run_in
+from huerto.sandbox.container import Container
+from huerto.sandbox.folder import Folder, on_disk, run_in
 from huerto.sandbox.interpreter import Interpreter
 from huerto.sandbox.process import Process
 from huerto.sandbox.sandbox import Completed, Limits, Sandbox
@@ -11,6 +12,7 @@ from huerto.sandbox.workspace import Workspace
 __all__ = [
     "Base",
     "Completed",
+    "Container",
     "Folder",
     "Interpreter",
     "Limits",
@@ -18,6 +20,7 @@ __all__ = [
     "Process",
     "Sandbox",
     "Workspace",
+    "on_disk",
     "open_sandbox",
     "probe",
     "run_in",

@@ -14,6 +14,8 @@ from huerto.sandbox import syscalls
 from huerto.sandbox.process import Confinement
 from huerto.sandbox.view import View
 
+_NOBODY = "65534"
+
 
 @dataclass(frozen=True)
 class Bubblewrap:
@@ -26,10 +28,14 @@ class Bubblewrap:
         seccomp, writer = os.pipe()
         resources.callback(os.close, seccomp)
         with os.fdopen(writer, "wb") as pipe:
-            pipe.write(syscalls.forbidding())
+            pipe.write(syscalls.forbidding(loopback=view.loopback))
         isolation = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--seccomp", str(seccomp)]
+        if view.loopback:
+            (view.tmp / "hosts").write_text("127.0.0.1 localhost\n")
+        if view.loopback and os.geteuid() == 0:  # servers refuse to run as root
+            isolation += ["--unshare-user", "--uid", _NOBODY, "--gid", _NOBODY]
         # Root owns the machine's device nodes, which are mounted writable, and so could chmod them.
-        brokering = syscalls.brokering(processes=False, signals=False) if os.geteuid() == 0 else None
+        brokering = syscalls.brokering(files=os.geteuid() == 0, processes=False, signals=False)
         wrapper = (_program(), *isolation, *map(str, _mounts(view)), "--chdir", str(view.folder), "--")
         return Confinement(wrapper=wrapper, brokering=brokering, descriptors=(seccomp,))
 
@@ -51,6 +57,8 @@ def _mounts(view: View) -> Iterator[str | Path]:
             yield from ("--tmpfs", path)
         else:
             yield from ("--ro-bind", "/dev/null", path)
+    if view.loopback:
+        yield from ("--ro-bind", view.tmp / "hosts", "/etc/hosts")
     for path in view.empty:
         yield from ("--dir", path)
     for link in sorted({link for path in view.named for link in _links_on_the_way(path)}):

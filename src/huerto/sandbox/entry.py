@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,45 @@ class Entry:
     @cached_property
     def digest(self) -> bytes:
         return hashlib.sha256(b"%o\0" % self.mode + self.data).digest()
+
+
+type Tree = dict[str, Entry | Tree]
+
+
+def with_changes(tree: Tree, changes: Mapping[str, Entry | None]) -> Tree:
+    """A new tree that shares every untouched folder with the old one. None deletes.
+
+    No name is both a file and a folder, so nothing is ever written through a link.
+    """
+    root = dict(tree)
+    copies: dict[int, Tree] = {}
+    for path, entry in sorted(changes.items(), key=lambda change: change[1] is not None):
+        parts, trail = path.split("/"), [root]
+        for depth, name in enumerate(parts, 1):
+            child = trail[-1].get(name)
+            if child is not None and isinstance(child, dict) == (depth == len(parts)):
+                raise InputError(
+                    f"Cannot create {path!r}: {'/'.join(parts[:depth])!r} would be a file and a folder. "
+                    "Use another path."
+                )
+            if depth < len(parts):
+                if not isinstance(child, dict) or id(child) not in copies:
+                    child = trail[-1][name] = dict(child) if isinstance(child, dict) else {}
+                    copies[id(child)] = child
+                trail.append(child)
+        if entry:
+            trail[-1][parts[-1]] = entry
+            continue
+        for folder, name in zip(trail[::-1], parts[::-1], strict=True):
+            del folder[name]
+            if folder:
+                break
+    return root
+
+
+def checksum(path: str, entry: Entry | None) -> int:
+    """These add up, so a change updates a total. They are long enough that no set of files cancels out."""
+    return int.from_bytes(hashlib.shake_256(path.encode() + b"\0" + entry.digest).digest(256)) if entry else 0
 
 
 def file_mode(st_mode: int) -> int:
@@ -64,6 +104,6 @@ def checked(path: str) -> str:
 def _is_legal(name: str) -> bool:
     return (
         name.lower() not in ("", "..", ".git")
-        and not any(c == "\0" or "\ud800" <= c <= "\udfff" for c in name)
+        and not re.search("[\0\ud800-\udfff]", name)
         and len(name.encode()) <= MAX_NAME_BYTES
     )

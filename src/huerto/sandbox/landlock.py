@@ -9,7 +9,7 @@ from pathlib import Path
 import landlockpy
 from landlockpy import AccessFS, Ruleset, Scope
 
-from huerto.errors import HuertoError
+from huerto.errors import HuertoError, InputError
 from huerto.sandbox import syscalls
 from huerto.sandbox.process import Confinement
 from huerto.sandbox.view import View
@@ -35,6 +35,11 @@ class Landlock:
         return f"Landlock ABI {landlockpy.abi_version()} with seccomp"
 
     def confine(self, view: View, resources: ExitStack) -> Confinement:
+        if view.loopback:
+            raise InputError(
+                "A service needs a private network, which the landlock sandbox cannot give. "
+                "Install bubblewrap and allow user namespaces, or leave --service out."
+            )
         abi = min(self.max_abi, landlockpy.abi_version())
         rules = resources.enter_context(
             Ruleset(
@@ -53,7 +58,7 @@ class Landlock:
         return Confinement(
             ruleset=rules.fileno(),
             forbidding=syscalls.forbidding(truncation=abi < _TRUNCATE_ABI),
-            brokering=syscalls.brokering(processes=True, signals=abi < _SIGNAL_ABI),
+            brokering=syscalls.brokering(files=True, processes=True, signals=abi < _SIGNAL_ABI),
             descriptors=(rules.fileno(),),
         )
 

@@ -25,10 +25,11 @@ class Limits:
     max_output_bytes: int = 65536
     max_file_mb: int = 256
     max_processes: int = 256
+    loopback: bool = False  # a network of its own, on which only its own processes listen
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not value > 0:
+            if name != "loopback" and not value > 0:
                 raise InputError(f"The limit {name} is {value}. Give a number above zero.")
 
 
@@ -108,12 +109,12 @@ class Sandbox:
         limits: Limits,
         interactive: bool,
     ) -> Process:
-        words = _checked(argv)
+        words = checked_words(argv)
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. A command needs an existing folder to run in.")
         tmp = scratch().new_folder("tmp-")
         try:
-            view = View.of(folder.resolve(), tmp, readable, hidden)
+            view = View.of(folder.resolve(), tmp, readable, hidden, limits.loopback)
             with ExitStack() as resources:
                 return Process(
                     words,
@@ -126,12 +127,15 @@ class Sandbox:
                     max_output_bytes=limits.max_output_bytes,
                     interactive=interactive,
                 )
+        except InputError:
+            remove_tree(tmp)
+            raise
         except OSError as error:
             remove_tree(tmp)
             raise HuertoError(f"The {self.name} sandbox did not start: {error}") from error
 
 
-def _checked(argv: Sequence[str | Path]) -> list[str]:
+def checked_words(argv: Sequence[str | Path]) -> list[str]:
     if not argv:
         raise InputError("The command is empty. Give a program and its arguments.")
     words = [str(word) for word in argv]

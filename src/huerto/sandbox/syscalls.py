@@ -12,15 +12,17 @@ from functools import cache
 from seccompy import ArgCmp, CmpOp, Filter
 from seccompy.syscalls import syscall_nr
 
-from huerto.sandbox.warden.broker import FILE_CALLS, PROCESS_CALLS, SIGNAL_CALLS
+from huerto.sandbox.warden.broker import FILE_CALLS, LINK_CALLS, PROCESS_CALLS, SIGNAL_CALLS
 
 _FORBIDDEN = (
-    "socket connect bind ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd "
+    "ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd "
     "unshare setns mount umount2 pivot_root chroot open_tree fsopen open_by_handle_at "
     "keyctl add_key request_key bpf perf_event_open userfaultfd syslog fanotify_init "
-    "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink "
+    "msgget msgsnd msgrcv msgctl mq_open mq_unlink "
     "ioprio_set migrate_pages move_pages utime utimes futimesat file_setattr"
 )
+# Harmless only in namespaces of the command's own. PostgreSQL needs the shared memory.
+_OF_SERVERS = "connect bind shmget shmat shmctl semget semop semtimedop semctl"
 # A filter cannot see what these do. Programs that find them absent use the older calls.
 _ABSENT = "io_uring_setup clone3 openat2 fchmodat2 pidfd_send_signal"
 _XATTR = "setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat"
@@ -48,10 +50,13 @@ def numbers(names: list[str]) -> dict[int, str]:
 
 
 @cache
-def forbidding(*, truncation: bool = False) -> bytes:
+def forbidding(*, truncation: bool = False, loopback: bool = False) -> bytes:
     """The filter of both back ends. `truncation` covers kernels whose Landlock does not govern it."""
     rules = Filter()
-    for names, error in ((_FORBIDDEN, errno.EPERM), (_ABSENT, errno.ENOSYS), (_XATTR, errno.ENOTSUP)):
+    for family in (socket.AF_INET, socket.AF_INET6) if loopback else ():  # a Unix socket could lead outside
+        rules.allow("socket", args=[_is(0, family)])
+    forbidden = f"socket {_FORBIDDEN} {'' if loopback else _OF_SERVERS}"
+    for names, error in ((forbidden, errno.EPERM), (_ABSENT, errno.ENOSYS), (_XATTR, errno.ENOTSUP)):
         for number in numbers(names.split()):
             rules.errno(number, error)
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # a datagram pair can send to any address
@@ -74,12 +79,13 @@ def forbidding(*, truncation: bool = False) -> bytes:
 
 
 @cache
-def brokering(*, processes: bool, signals: bool) -> tuple[bytes, dict[int, str]]:
+def brokering(*, files: bool, processes: bool, signals: bool) -> tuple[bytes, dict[int, str]]:
     """A filter that hands calls to the warden, and their names by number."""
-    calls = numbers([*FILE_CALLS, *(PROCESS_CALLS if processes else ()), *(SIGNAL_CALLS if signals else ())])
+    about_processes = [*(PROCESS_CALLS if processes else ()), *(SIGNAL_CALLS if signals else ())]
+    calls = numbers([*LINK_CALLS, *(FILE_CALLS if files else ()), *about_processes])
     rules = Filter()
     for number, name in calls.items():
-        if name not in FILE_CALLS:
+        if name in about_processes:
             rules.allow(number, args=[_is(0, 0)])  # the caller itself, or its own group
         rules.notify(number)
     return rules.program, calls

@@ -35,9 +35,10 @@ class View:
     named: tuple[Path, ...]  # the readable and the empty paths as they were given, links unresolved
     # Hidden folders that must still exist, as they do under Landlock: Python warns of a missing import path.
     empty: tuple[Path, ...]
+    loopback: bool
 
     @classmethod
-    def of(cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path]) -> View:
+    def of(cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path], loopback: bool) -> View:
         named = tuple(path.absolute() for path in (*_SYSTEM, *readable) if path.exists())
         rules = dict.fromkeys((*_always_hidden.copy(), *(path.resolve() for path in hidden)), False)
         rules |= dict.fromkeys((path.resolve() for path in named), True)
@@ -49,7 +50,7 @@ class View:
         shown = tuple(path for path in kept if kept[path])
         empty = tuple(path for path in hidden if path.is_dir())
         masked = tuple(path for path in kept if not kept[path])
-        return cls(folder, tmp, shown, masked, (*named, *empty), tuple(path.resolve() for path in empty))
+        return cls(folder, tmp, shown, masked, (*named, *empty), tuple(p.resolve() for p in empty), loopback)
 
     def shows(self, path: Path) -> bool:
         rules = (p for p in (path, *path.parents) if p in self.readable or p in self.hidden)

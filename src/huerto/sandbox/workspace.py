@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
@@ -10,7 +11,7 @@ from types import MappingProxyType
 from huerto.errors import InputError
 from huerto.sandbox.base import Base
 from huerto.sandbox.diff import file_diff
-from huerto.sandbox.entry import LINK, REGULAR, Entry, checked, digest_of, tidy
+from huerto.sandbox.entry import LINK, REGULAR, Entry, Tree, checked, checksum, tidy, with_changes
 from huerto.sandbox.patch import parse
 
 
@@ -30,7 +31,8 @@ class Workspace:
     @cached_property
     def digest(self) -> str:
         """A hash of paths, modes and content, whatever history led to them."""
-        return digest_of(self.entries())
+        change = sum(checksum(p, e) - checksum(p, self.base.entries.get(p)) for p, e in self.overlay.items())
+        return hashlib.sha256(b"%x" % (self.base.checksum + change)).hexdigest()
 
     @property
     def changes(self) -> Mapping[str, bytes | None]:
@@ -39,12 +41,16 @@ class Workspace:
     def entries(self) -> dict[str, Entry]:
         return {path: entry for path, entry in {**self.base.entries, **self.overlay}.items() if entry}
 
+    def tree(self) -> Tree:
+        return with_changes(self.base.tree, self.overlay)
+
     def entry(self, path: str) -> Entry | None:
         path = tidy(path)
         return self.overlay.get(path, self.base.entries.get(path))
 
     def paths(self) -> tuple[str, ...]:
-        return tuple(sorted(self.entries()))
+        is_same = all(entry and path in self.base.entries for path, entry in self.overlay.items())
+        return self.base.paths if is_same else tuple(sorted(self.entries()))
 
     def exists(self, path: str) -> bool:
         return self.entry(path) is not None
@@ -67,16 +73,22 @@ class Workspace:
         entries = {checked(path): entry for path, entry in entries.items()}
         merged = sorted({**self.overlay, **entries}.items())
         result = Workspace(self.base, {p: e for p, e in merged if e != self.base.entries.get(p)})
-        if added := [path for path, entry in entries.items() if entry and not self.exists(path)]:
-            _check_room(added, result.entries())
+        if any(entry and not self.exists(path) for path, entry in entries.items()):
+            result.tree()  # refuses a file where a folder is, and the reverse
         return result
+
+    def differing(self, other: Workspace) -> list[str]:
+        """The paths at which the two differ, in order."""
+        paths = {*self.overlay, *other.overlay} if self.base is other.base else {*self.paths(), *other.paths()}
+        return [path for path in sorted(paths) if self.entry(path) != other.entry(path)]
+
+    def taking(self, other: Workspace, paths: Iterable[str]) -> Workspace:
+        """With these paths as the other has them."""
+        return self.update({path: other.entry(path) for path in paths})
 
     def diff(self, since: Workspace) -> str:
         """The patch that turns `since` into this workspace."""
-        paths = (
-            {*self.overlay, *since.overlay} if self.base is since.base else {*self.paths(), *since.paths()}
-        )
-        return "".join(file_diff(path, since.entry(path), self.entry(path)) for path in sorted(paths))
+        return "".join(file_diff(path, since.entry(path), self.entry(path)) for path in self.differing(since))
 
     def apply(self, patch: str, reverse: bool = False) -> Workspace:
         """Apply a whole patch as `git apply` does, or raise InputError."""
@@ -89,12 +101,3 @@ class Workspace:
         for file in [file.reversed() for file in files[::-1]] if reverse else files:
             done.update(file.apply(current))
         return self.update(done)
-
-
-def _check_room(added: list[str], entries: Mapping[str, Entry]) -> None:
-    """No name is both a file and a folder, so nothing is ever written through a link."""
-    folders = {path[:i] for path in entries for i, c in enumerate(path) if c == "/"}
-    if clashes := folders & entries.keys():
-        clash = min(clashes)
-        path = next((p for p in added if f"{p}/".startswith(f"{clash}/")), clash)
-        raise InputError(f"Cannot create {path!r}: {clash!r} would be a file and a folder. Use another path.")

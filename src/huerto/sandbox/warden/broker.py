@@ -26,6 +26,7 @@ FILE_CALLS: dict[str, tuple[int | None, int | None, int, int | None]] = {
     "fchownat": (0, 1, 2, 4),
     "utimensat": (0, 1, 2, 3),
 }
+LINK_CALLS = ("link", "linkat")
 # The first argument of each of these is a process.
 SIGNAL_CALLS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 PROCESS_CALLS = ("prlimit64", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler")
@@ -50,6 +51,9 @@ def answer(listener: int, names: dict[int, str], writable: list[str]) -> None:
 
 
 def _decide(pid: int, name: str, arguments: list[int], writable: list[str]) -> tuple[int, int]:
+    if name in LINK_CALLS:
+        os.utime(writable[0])  # tells whoever watches the folder that it must be searched
+        return 0, _CONTINUE
     if name not in FILE_CALLS:
         error = _check_target(_int(arguments[0]))
         return error, 0 if error else _CONTINUE

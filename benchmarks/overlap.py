@@ -73,7 +73,7 @@ class SlowEnv:
 
 @dataclass(frozen=True)
 class SlowArena(Arena):
-    waits: Waits
+    waits: Waits = field(kw_only=True)
 
     def env(self, task: Task) -> Any:
         return SlowEnv(super().env(task), self.waits)
@@ -86,7 +86,7 @@ class SlowWorld(Bundled):
     @contextmanager
     def arena(self) -> Iterator[Arena]:
         with super().arena() as arena:
-            yield SlowArena(arena.harness, arena.suites, self.waits)
+            yield SlowArena(arena.harness, arena.projects, waits=self.waits)
 
     @contextmanager
     def for_huerto(self, model: Any) -> Iterator[tuple[Any, Batches]]:

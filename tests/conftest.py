@@ -2,7 +2,8 @@ import pytest
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
-from huerto.tasks import Suites, make_tasks
+from huerto.suite import Projects
+from huerto.tasks import make_tasks
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,13 +39,13 @@ def shop_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def arena():
-    with Suites() as suites:
-        yield Arena(Harness(), suites)
+    with Projects() as projects:
+        yield Arena(Harness(), projects)
 
 
 @pytest.fixture(scope="session")
 def shop_tasks(arena, shop_folder):
-    return make_tasks([arena.suites(str(shop_folder))])
+    return make_tasks([arena.projects(str(shop_folder))])
 
 
 @pytest.fixture(scope="session")

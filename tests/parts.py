@@ -166,8 +166,11 @@ def endpoint(answer):
             requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
             status, body = answer(request)
             self.send_response(status)
+            self.send_header(
+                "Content-Type", "text/event-stream" if isinstance(body, str) else "application/json"
+            )
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
         def log_message(self, *arguments):
             pass
@@ -182,3 +185,9 @@ def endpoint(answer):
 
 def in_turn(*completions):
     return lambda request: completions[sum(m["role"] == "assistant" for m in request["messages"])]
+
+
+def streamed(*deltas, finish="stop"):
+    """A completion as server-sent events."""
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": finish}]
+    return 200, "".join(f"data: {json.dumps({'choices': [c]})}\n\n" for c in choices) + "data: [DONE]\n\n"

@@ -9,7 +9,7 @@ from typing import Any
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
-from huerto.api.wiring import find_tasks
+from huerto.api.sourcing import find_tasks
 from huerto.chat.template import Chat
 from huerto.evals.evaluation import evaluate
 from huerto.evals.results import Result
@@ -17,7 +17,7 @@ from huerto.policies.local import LocalPolicy
 from huerto.progress import Progress
 from huerto.settings import DEFAULT_MODEL, DEFAULT_SUITE
 from huerto.store.run import Run
-from huerto.tasks import Suites
+from huerto.suite import Projects
 from huerto.training.embargo import Embargo
 from huerto.training.judge import spread
 from huerto.training.sources import Rollouts, TaskOrder
@@ -27,8 +27,15 @@ from versus.running import apart, say
 from versus.work import Batches, Player, Sampler
 
 # TRL has no grammar mask, no cache to make a redraw cheap, and one row of tokens for an episode.
-_PLAIN: dict[str, Any] = {"mask": False, "max_redraws": 0, "rewind": False, "max_turns": 7}
-_HARNESS = Harness(**_PLAIN)
+_PLAIN: dict[str, Any] = {
+    "mask": False,
+    "max_redraws": 0,
+    "rewind": False,
+    "max_turns": 7,
+    "max_summaries": 0,
+}
+_UNUSED = ["search", "ls", "lint", "ask"]  # by the bundled suite
+_HARNESS = Harness(**_PLAIN, tools=tuple(name for name in Harness().tools if name not in _UNUSED))
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,8 @@ class Bundled:
 
     @classmethod
     def of(cls, groups: int, group_size: int) -> "Bundled":
-        with Suites() as suites:
-            return cls(tuple(find_tasks(DEFAULT_SUITE, suites, Progress())()), groups, group_size)
+        with Projects() as projects:
+            return cls(tuple(find_tasks(DEFAULT_SUITE, projects)()), groups, group_size)
 
     @property
     def sampling(self) -> Sampling:
@@ -50,10 +57,10 @@ class Bundled:
     @contextmanager
     def arena(self) -> Iterator[Arena]:
         """With its repositories open already, so that no step is charged for a baseline."""
-        with Suites() as suites:
+        with Projects() as projects:
             for repo in {task.spec.repo for task in self.tasks}:
-                suites(repo)
-            yield Arena(_HARNESS, suites)
+                _ = projects(repo).suite
+            yield Arena(_HARNESS, projects)
 
     @contextmanager
     def for_huerto(self, model: Any) -> Iterator[tuple[Any, Batches]]:
@@ -85,6 +92,7 @@ class Bundled:
 class _ChatPolicy:
     def __init__(self, sampler: Sampler, chat: Chat) -> None:
         self.seat = sampler.seat
+        self.max_context = None  # so the loop never asks for a count of tokens
         self._sampler = sampler
         self._chat = chat
 
@@ -110,6 +118,6 @@ def warm_start(model: str) -> str:
     if not checkpoint.exists():
         say(f"Making the warm start in {checkpoint}, once.")
         sizes = {"warm_steps": 30, "rl_steps": 0, "validation_tasks": 8, "held_out_tasks": 8}
-        options = {"model": model, "syntax": _HARNESS.syntax, **sizes, **_PLAIN}
+        options = {"model": model, "syntax": _HARNESS.syntax, "without_tool": _UNUSED, **sizes, **_PLAIN}
         apart("huerto:train", out=run, resume=Run.is_at(run), **options)
     return str(checkpoint)

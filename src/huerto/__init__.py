@@ -9,10 +9,11 @@ from huerto.errors import HuertoError, InputError
 if TYPE_CHECKING:
     from huerto.api.assisting import agent
     from huerto.api.comparing import compare, power
+    from huerto.api.converting import tasks_export, tasks_import
     from huerto.api.diagnosing import doctor
     from huerto.api.evaluating import eval
     from huerto.api.exporting import export
-    from huerto.api.tasks import tasks_grade, tasks_make
+    from huerto.api.tasks import tasks_check, tasks_grade, tasks_make
     from huerto.api.training import train
 
 __all__ = [
@@ -24,7 +25,10 @@ __all__ = [
     "eval",
     "export",
     "power",
+    "tasks_check",
+    "tasks_export",
     "tasks_grade",
+    "tasks_import",
     "tasks_make",
     "train",
 ]
@@ -41,7 +45,10 @@ _MODULES = {
     "eval": "evaluating",
     "export": "exporting",
     "power": "comparing",
+    "tasks_check": "tasks",
+    "tasks_export": "converting",
     "tasks_grade": "tasks",
+    "tasks_import": "converting",
     "tasks_make": "tasks",
     "train": "training",
 }

@@ -10,4 +10,8 @@ class InputError(HuertoError):
 
 
 class ContextFull(HuertoError):
-    """A conversation no longer fits the model's context. The episode ends there, and is scored."""
+    """A conversation no longer fits the model's context. The policy summarises, or the episode ends."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM. Unlike Ctrl-C, it never stops only the request in hand."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -13,13 +14,93 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 
 @dataclass(frozen=True)
-class RepairSpec:
-    """A bug in a repository, and the tests that tell when it is gone."""
+class Setup:
+    """Which part and state of a repository is meant, and how its tests run."""
+
+    commit: str = ""  # without one, the folder as it is
+    include: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()  # pytest's arguments
+    test_command: str = ""  # in place of pytest
+    lint_command: str = ""  # in place of ruff
+    services: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()  # each NAME=VALUE
+    max_test_s: float = 0.1
+    image: str = ""
+    workdir: str = ""  # in the image
+
+    @property
+    def scope(self) -> list[str]:
+        return [part.partition("::")[0] for part in (*self.include, *self.tests) if not part.startswith("-")]
+
+
+@dataclass(frozen=True)
+class Lint:
+    """A file must have no more findings of ruff's than the reference has."""
+
+    path: str
+    type: Literal["lint"] = "lint"
+
+
+@dataclass(frozen=True)
+class Mutants:
+    """The agent's tests must pass on the code, also when it is reworded, and fail on each mutant."""
+
+    patches: tuple[str, ...]
+    rewording: str  # a patch that changes the text and not the behaviour
+    type: Literal["mutants"] = "mutants"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The agent's last words must be these items, in any order."""
+
+    items: tuple[str, ...]
+    type: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell command must exit with 0."""
+
+    command: str
+    timeout_s: float = 120
+    type: Literal["command"] = "command"
+
+
+@dataclass(frozen=True)
+class Harbor:
+    """The test script of a Harbor task must give a reward of 1."""
+
+    folder: str
+    timeout_s: float = 600
+    type: Literal["harbor"] = "harbor"
+
+
+Goal = Lint | Mutants | Answer | Command | Harbor
+
+
+@dataclass(frozen=True)
+class Fact:
+    """What a request leaves out. A simulated user tells it when a question holds one of the cues."""
+
+    text: str
+    cues: tuple[str, ...] = ()  # with none, any question will do
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Where a task starts, and how to tell that it is done. Patches are unified diffs."""
 
     repo: str
-    patch: str  # a unified diff that introduces the bug
-    fail_to_pass: tuple[str, ...]
-    pass_to_pass: tuple[str, ...]
+    patch: str = ""  # from the repository to the start: it introduces the bug
+    fail_to_pass: tuple[str, ...] = ()
+    pass_to_pass: tuple[str, ...] = ()
+    solution: str | None = None  # from the start to the reference; by default the patch is undone
+    test_patch: str = ""  # tests that only the verifier has
+    control: str = ""  # another bug, which the tests must still catch after the fix
+    goal: Goal | None = None  # what must hold besides the tests
+    fact: Fact | None = None
+    setup: Setup = Setup()
 
 
 @dataclass(frozen=True)
@@ -28,19 +109,24 @@ class Task:
 
     id: str
     statement: str
-    spec: RepairSpec
+    spec: Spec
     split: Split = "train"
     cluster: str = ""  # tasks of one cluster are not independent, and share a split
-    kind: str = ""  # the kind of bug
+    kind: str = ""  # of bug, or of task
     lineage: tuple[str, ...] = ()  # how the task came to be, oldest step first
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """One argument of a tool. Its value is a string."""
+    """One argument of a tool."""
 
     name: str
     required: bool = True
+    schema: str = ""  # JSON; without one, the value is a string
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return json.loads(self.schema) if self.schema else {"type": "string"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +136,15 @@ class ToolSpec:
     name: str
     description: str
     parameters: tuple[Parameter, ...] = ()
+    definitions: str = ""  # JSON, to which the parameters' schemas refer
 
     def schema(self) -> dict[str, Any]:
         """The JSON schema that chat templates and endpoints take."""
         parameters = {
             "type": "object",
-            "properties": {p.name: {"type": "string"} for p in self.parameters},
+            "properties": {p.name: p.about for p in self.parameters},
             "required": [p.name for p in self.parameters if p.required],
+            **({"$defs": json.loads(self.definitions)} if self.definitions else {}),
         }
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
@@ -88,6 +176,8 @@ class Offer:
     tools: tuple[ToolSpec, ...]
     shown: tuple[Excerpt, ...] = ()
     can_undo: bool = False
+    guide: str = ""  # the world's standing instructions, for the system prompt
+    prose: bool = False  # this turn is text, and no call in it is run
 
 
 @dataclass(frozen=True)
@@ -114,6 +204,8 @@ class Turn:
     entropy: float = 0.0  # summed over the tokens
     sampling: Sampling = Sampling()
     grammar: str | None = None  # replayed over `ids`, it gives what the mask allowed at each token
+    is_summary: bool = False
+    used_tokens: int = 0  # by its context and itself, as an endpoint counts them
 
     def only_calls(self, tool: str) -> bool:
         return [call.name for call in self.calls] == [tool]
@@ -225,6 +317,13 @@ class Policy(Protocol):
     """Messages in, a turn out."""
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn: ...
+
+    @property
+    def max_context(self) -> int | None:
+        """In tokens, if it is known."""
+
+    def tokens(self, messages: Sequence[Message], offer: Offer) -> int:
+        """How much of the context these messages take, or a cautious guess."""
 
     def seat(self) -> AbstractContextManager[object]:
         """Held for the length of an episode, so that a policy which batches knows whom to expect."""

@@ -5,10 +5,10 @@ import pytest
 
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
-from huerto.envs.fixes import FINISH, TEST, UNDO, reference_fixes
+from huerto.envs.fixes import FINISH, TEST, UNDO
 from huerto.errors import HuertoError
 from huerto.policies.scripted import ScriptedPolicy
-from huerto.types import Call
+from huerto.types import Call, ToolSpec
 
 
 def playing(*turns):
@@ -24,7 +24,7 @@ def contexts(arena, task, *turns):
 
 @pytest.fixture
 def fix(arena, wrong_total):
-    return next(reference_fixes(arena.env(wrong_total).desk.workspace)).call
+    return arena.fixes(wrong_total)[0].call
 
 
 def play(arena, task, policy):
@@ -113,6 +113,8 @@ def test_a_fork_goes_its_own_way(arena, wrong_total, fix):
 
 def test_every_part_of_the_harness_is_in_its_fingerprint():
     def other(value):
+        if value in ((), None):
+            return (ToolSpec("mine", "Does it."),) if value == () else 512
         return (
             not value
             if isinstance(value, bool)
@@ -124,3 +126,8 @@ def test_every_part_of_the_harness_is_in_its_fingerprint():
     harness = Harness()
     changed = [replace(harness, **{f.name: other(getattr(harness, f.name))}) for f in fields(Harness)]
     assert len({h.fingerprint for h in [harness, Harness(), *changed]}) == len(changed) + 1
+
+
+def test_a_harness_stored_by_an_earlier_release_is_still_known():
+    stored = replace(Harness(), tools=("read", "grep", "edit", "undo", "terminal", "test", "finish"))
+    assert stored.once_had("4aeb095454b3") and not replace(stored, max_turns=13).once_had("4aeb095454b3")

@@ -5,10 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from parts import SHOP, completion, endpoint, in_turn, write_shop
+from parts import SHOP, completion, endpoint, in_turn, streamed, write_shop
+from repos import write
 
 import huerto
-from huerto.tasks import write_tasks
+from huerto.tasks import read_tasks, write_tasks
 
 BROKEN = SHOP.replace("paid - cost", "paid + cost")
 FIX = ("edit", {"path": "shop.py", "old": "paid + cost", "new": "paid - cost"})
@@ -124,3 +125,61 @@ def test_a_refusal_is_bad_input_and_a_broken_server_is_unscored(repo, shop_tasks
         )
     assert (found.unscored, found.success.mean) == (1, 0)
     assert '"success": null' in (tmp_path / "r.jsonl").read_text()
+
+
+def test_text_and_calls_are_streamed_and_a_broken_stream_is_asked_for_again(repo, monkeypatch):
+    monkeypatch.setattr("huerto.policies.endpoint._WAITS_S", (0,))
+    parts = [{"name": "finish", "arguments": '{"summ'}, {"arguments": 'ary": "Done."}'}]
+    calls = [
+        {"tool_calls": [{"index": 0, "id": "a" * (not n), "function": part}]} for n, part in enumerate(parts)
+    ]
+    replies, pieces = (
+        iter([streamed(calls[0], finish=None), streamed({"content": "On "}, {"content": "it."}, *calls)]),
+        [],
+    )
+    with endpoint(lambda request: next(replies)) as (policy, _):
+        work = huerto.agent("Fix it.", repo=repo, policy=policy, stream=pieces.append)
+    assert (pieces, work.answer, work.turns) == (["On ", "it."], "Done.", 1)
+
+
+def test_a_local_model_streams_what_it_samples(repo, tiny_folder):
+    pieces, messages = [], []
+    limits = {"max_turns": 1, "max_turn_tokens": 20, "max_redraws": 0, "mask": False}
+    huerto.agent(
+        "Go.", repo=repo, policy=str(tiny_folder), stream=pieces.append, watch=messages.append, **limits
+    )
+    assert len(pieces) > 1 and "".join(pieces) == messages[2].text.rstrip("\ufffd")
+
+
+def test_agents_md_is_in_the_prompt_and_a_folders_own_comes_with_its_first_file(repo):
+    write(repo, {"RULES.md": "\ufeffUse tabs.\r\n", "web/AGENTS.md": "No frameworks.", "web/a.js": "a\n"})
+    (repo / "AGENTS.md").symlink_to("RULES.md")
+    reads = [("read", {"path": path}) for path in ("shop.py", "web/a.js", "web/a.js")]
+    with endpoint(in_turn(completion(*reads), completion(("finish", {})))) as (policy, requests):
+        huerto.agent("Look.", repo=repo, policy=policy)
+    system, *_, first, second, third = (message["content"] for message in requests[1]["messages"])
+    assert system.endswith("AGENTS.md says:\nUse tabs.")
+    assert ["No frameworks." in text for text in (system, first, second, third)] == [
+        False,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_teacher_words_statements_and_solves_requests_but_may_not_give_the_fix_away(tmp_path):
+    repo, out = write_shop(tmp_path / "shop"), tmp_path / "tasks.jsonl"
+
+    def teacher(request):
+        if "tools" in request:
+            return completion(("terminal", {"command": "touch README"}), ("finish", {}))
+        data = request["messages"][1]["content"]
+        return completion(text=data if "test_total" in data else "The sum is off.")
+
+    write(tmp_path, {"requests.jsonl": '{"request": "Add docs.", "check": "test -f README"}'})
+    with endpoint(teacher) as (address, _):
+        huerto.tasks_make(repo, out=out, kinds="body", teacher=address, requests=tmp_path / "requests.jsonl")
+    request, *bodies = read_tasks(out)
+    assert "README" in request.spec.solution and len(bodies) == 5
+    for task in bodies:
+        assert (task.statement == "The sum is off.") is not task.cluster.endswith("total")

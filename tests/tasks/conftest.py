@@ -2,7 +2,7 @@
 
 import pytest
 
-from huerto.tasks import Suites
+from huerto.suite import Projects
 
 CODE = """\
 def total(price, count):
@@ -63,9 +63,9 @@ def open_shop(tmp_path_factory):
         repo.mkdir()
         (repo / "shop.py").write_bytes(code.encode())
         (repo / "test_shop.py").write_text(tests)
-        return suites(str(repo))
+        return projects(str(repo))
 
-    with Suites() as suites:
+    with Projects() as projects:
         yield open_shop
 
 

@@ -5,7 +5,7 @@ import pytest
 from huerto.errors import InputError
 from huerto.rows import write_rows
 from huerto.tasks import read_predictions, read_tasks, write_tasks
-from huerto.types import RepairSpec, Task
+from huerto.types import Spec, Task
 
 ROW = {
     "instance_id": "a",
@@ -18,7 +18,7 @@ ROW = {
 
 
 def test_tasks_come_back_as_written(tmp_path):
-    spec = RepairSpec(str(tmp_path), "-a\r\n+ñ\r\n", ("t.py::one",), ("t.py::two[a b]",))
+    spec = Spec(str(tmp_path), "-a\r\n+ñ\r\n", ("t.py::one",), ("t.py::two[a b]",))
     tasks = [Task("a", "Fix it.", spec, "held_out", "c", "logic", ("mutate",)), Task("b", "", spec)]
     write_tasks(tmp_path / "tasks.jsonl", tasks)
     assert read_tasks(tmp_path / "tasks.jsonl") == tasks
@@ -26,7 +26,7 @@ def test_tasks_come_back_as_written(tmp_path):
 
 def test_a_row_needs_only_the_fields_of_swe_smith(tmp_path):
     write_rows(tmp_path / "data" / "tasks.jsonl", [ROW | {"image_name": "unused"}])
-    spec = RepairSpec(str(tmp_path / "shop"), "a diff", ("t.py::one",), ())
+    spec = Spec(str(tmp_path / "shop"), "a diff", ("t.py::one",), ())
     assert read_tasks(tmp_path / "data" / "tasks.jsonl") == [Task("a", "It fails.", spec)]
 
 

@@ -9,7 +9,8 @@ from collections import Counter
 import pytest
 
 from huerto.errors import InputError
-from huerto.tasks import Suites, make_tasks
+from huerto.suite import Projects
+from huerto.tasks import make_tasks
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +84,7 @@ def test_a_patch_keeps_windows_line_endings(open_shop, tmp_path):
 def test_a_mutant_that_breaks_the_import_or_survives_is_no_task(open_shop):
     code = "def f(a):\n    return a + 1\n\ndef g(a):\n    return a + 1\n\nassert f(1) == 2\n"
     tests = "from shop import f, g\n\ndef test_f():\n    g(1)\n    assert f(1) == 2\n"
-    with pytest.raises(InputError, match="No task could be made"):
-        make_tasks([open_shop(code, tests)])
+    assert make_tasks([open_shop(code, tests)]) == []
 
 
 def test_a_count_below_one_is_refused(shop):
@@ -93,5 +93,5 @@ def test_a_count_below_one_is_refused(shop):
 
 
 def test_a_repository_is_opened_once(shop):
-    with Suites() as suites:
-        assert suites(f"{shop.base.origin}/../shop") is suites(str(shop.base.origin))
+    with Projects() as projects:
+        assert projects(f"{shop.base.origin}/../shop") is projects(str(shop.base.origin))

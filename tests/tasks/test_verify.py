@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from huerto.sandbox import Workspace
-from huerto.tasks import Prediction, broken_workspace, grade, verify
-from huerto.types import RepairSpec, Score, Task
+from huerto.tasks import Prediction, grade, start_of, verify
+from huerto.types import Score, Spec, Task
 
 RIGHT, WRONG = "return price * count", "return price + count"
 PASS_ALL = b"""\
@@ -28,12 +28,12 @@ def edited(workspace, old, new):
 def task(shop):
     original = Workspace(shop.base)
     patch = edited(original, RIGHT, WRONG).diff(original)
-    return Task("bug", "", RepairSpec(str(shop.base.origin), patch, ("test_shop.py::test_total",), ()))
+    return Task("bug", "", Spec(str(shop.base.origin), patch, ("test_shop.py::test_total",), ()))
 
 
 @pytest.fixture(scope="module")
 def broken(shop, task):
-    return broken_workspace(shop, task)
+    return start_of(shop, task)
 
 
 @pytest.mark.parametrize("fix", [RIGHT, "return count * price"])
@@ -105,5 +105,5 @@ def test_grades_come_in_the_order_of_the_predictions(shop, task, broken):
         ("bug", fix.removesuffix("\n"), "resolved"),
     ]
     predictions = [Prediction(instance_id=name, model_patch=patch) for name, patch, _ in cases]
-    results = grade([task], predictions, lambda _: shop)
+    results = grade([task], predictions, lambda *_: shop)
     assert [(r["instance_id"], r["status"]) for r in results] == [(name, status) for name, _, status in cases]

@@ -1,14 +1,18 @@
 import asyncio
 from dataclasses import replace
 
+import pytest
 from parts import episode, tiny_model, tokenizer
+from repos import STORE, write
 
 from huerto.chat.grammar import turn_grammar
 from huerto.chat.template import Chat
-from huerto.envs.fixes import FINISH, TEST, reference_fixes
+from huerto.envs.fixes import FINISH, TEST
 from huerto.evals.guessing import guesser
 from huerto.policies.scripted import ScriptedPolicy
-from huerto.training.demonstrations import correct, demonstrate, habits
+from huerto.policies.taught import TaughtPolicy
+from huerto.tasks import make_tasks
+from huerto.training.demonstrations import correct, demonstrate, demonstrate_by, habits
 from huerto.training.embargo import Embargo
 from huerto.training.sources import TaskOrder, demonstrations
 from huerto.types import Call, Turn
@@ -46,7 +50,7 @@ def test_there_is_no_demonstration_if_the_tools_never_show_the_fault(arena, wron
 def test_only_right_edits_are_imitated(arena, wrong_total):
     source = demonstrations("warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]))
     batch = asyncio.run(anext(source([])))
-    right = next(reference_fixes(arena.env(wrong_total).desk.workspace))
+    right = arena.fixes(wrong_total)[0]
     taught = [
         tokenizer().decode(
             [token for token, weight in zip(e.ids, e.imitation_weights, strict=True) if weight]
@@ -74,7 +78,7 @@ def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_ta
 
 def test_a_correction_is_the_fix_in_the_context_of_the_wrong_tries(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
-    fixes = list(reference_fixes(arena.env(wrong_total).desk.workspace))
+    fixes = arena.fixes(wrong_total)
     shown = asyncio.run(demonstrate(arena, chat, wrong_total, 2, "x"))
     [right] = correct(shown.episode, fixes, chat)
     assert [shown.episode.turns[n].context for n in shown.wrong_turns] == [right.context] * 2
@@ -83,7 +87,7 @@ def test_a_correction_is_the_fix_in_the_context_of_the_wrong_tries(arena, wrong_
 
 def test_editing_on_is_corrected_to_undo_after_a_failure_and_to_finish_after_a_pass(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
-    [fix] = fixes = list(reference_fixes(arena.env(wrong_total).desk.workspace))
+    [fix] = fixes = arena.fixes(wrong_total)
     for first, expected in (("pass", "undo()"), (fix.new, "finish()")):
         edits = replace(fix, new=first), replace(fix, old=first, new="return")
         turns = iter([[TEST], *([edit.call, TEST] for edit in edits), [FINISH]])
@@ -103,5 +107,29 @@ def test_no_correction_uses_what_the_agent_had_not_seen(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
     blind = ScriptedPolicy(lambda messages, offer: [Call("edit", {"path": "a", "old": "", "new": "b"})], chat)
     [played] = asyncio.run(arena.play(blind, wrong_total, 1, "x"))
-    turns = correct(played, list(reference_fixes(arena.env(wrong_total).desk.workspace)), chat)
+    turns = correct(played, arena.fixes(wrong_total), chat)
     assert {tokenizer().decode(turn.ids[:-1]) for turn in turns} == {"undo()"}
+
+
+@pytest.mark.parametrize("kind", ["several", "body", "lint", "fact"])
+def test_other_kinds_are_demonstrated_too(arena, chat, kind, tmp_path_factory):
+    store = arena.projects(write(tmp_path_factory.getbasetemp() / "taught", STORE))
+    shown = [
+        asyncio.run(demonstrate(arena, chat, t, 0, "a")) for t in make_tasks([store], kinds=[kind], count=2)
+    ]
+    assert any(shown)
+
+
+def test_a_teachers_successes_are_taught_in_the_students_tokens(arena, chat, wrong_total):
+    fix, missed = arena.fixes(wrong_total)[0].call, Call("read", {"path": "nope.py"})
+
+    def taught(*turns):
+        pending = iter(turns)
+        teacher = TaughtPolicy(ScriptedPolicy(lambda *_: next(pending)), chat)
+        return asyncio.run(demonstrate_by(teacher, arena, wrong_total, "a"))
+
+    shown = taught([missed], [fix, FINISH])
+    assert shown.wrong_turns == {0} and taught([FINISH]) is None
+    first, second = shown.episode.turns
+    assert second.ids == chat.write([fix, FINISH], arena.harness.specs)
+    assert second.context[: len(first.context + first.ids)] == first.context + first.ids

@@ -1,26 +1,53 @@
 """Plays tasks in a harness, many episodes at once."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
+from huerto.envs.fixes import Fix, reference_fixes
 from huerto.envs.repository import RepositoryEnv
+from huerto.envs.users import simulated_user
 from huerto.rewards import with_cost
-from huerto.suite import Suite
-from huerto.types import Episode, Policy, Task
+from huerto.sandbox import Workspace
+from huerto.suite import Project, Projects
+from huerto.tasks import project_of, reference_of, start_of
+from huerto.tools.desk import Room, Tool
+from huerto.tools.toolbox import TOOLS
+from huerto.types import Episode, Harbor, Policy, Task
 
 
 @dataclass(frozen=True)
 class Arena:
     harness: Harness
-    suites: Callable[[str], Suite]
+    projects: Projects
+    user_tools: Mapping[str, Tool] = field(default_factory=dict)  # what carries out the harness's
+
+    def room(self, request: str, project: Project, start: Workspace, user: Callable[[str], str]) -> Room:
+        h, known = self.harness, {**TOOLS, **self.user_tools}
+        tools = {spec.name: known[spec.name] for spec in h.specs}
+        return Room(
+            request, project, start, tools, user, h.max_output_chars, h.max_guide_chars, h.embedding_model
+        )
 
     def env(self, task: Task) -> RepositoryEnv:
-        suite = self.suites(task.spec.repo)
-        return RepositoryEnv.for_task(task, suite, self.harness.tools, self.harness.max_output_chars)
+        project = project_of(self.projects, task)
+        room = self.room(task.statement, project, start_of(project, task), simulated_user(task.spec.fact))
+        return RepositoryEnv.for_task(task, room)
+
+    def reference(self, task: Task) -> Workspace | None:
+        """A script's work is not edits to learn from."""
+        return (
+            None
+            if isinstance(task.spec.goal, Harbor)
+            else reference_of(project_of(self.projects, task), task)
+        )
+
+    def fixes(self, task: Task) -> list[Fix]:
+        start, reference = start_of(project_of(self.projects, task), task), self.reference(task)
+        return list(reference_fixes(start, reference)) if reference else []
 
     async def play(self, policy: Policy, task: Task, count: int, label: str) -> list[Episode]:
         """A group of independent episodes. The same label and task draw the same random numbers."""

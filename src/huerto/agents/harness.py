@@ -9,10 +9,16 @@ from functools import cached_property
 
 from huerto.chat.calls import signature
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Sampling, Syntax
+from huerto.types import Sampling, Syntax, ToolSpec
 
 # Raise this when a tool's output, the parser or the grammar changes: a policy will see another harness.
-_REVISION = 2
+_REVISION = 3
+# A stored run is known by the fingerprint that it began with, which had only the fields of its day.
+_SINCE_REVISION = {
+    **dict.fromkeys(("user_tools", "embedding_model", "max_guide_chars", "context_tokens"), 3),
+    **dict.fromkeys(("max_summaries", "max_summary_tokens", "summary_prompt"), 3),
+}
+_SUMMARY_PROMPT_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,15 @@ class Harness:
     rewind: bool = True
     max_output_chars: int = 1200
     reminder: str = "error: no tool was called; call one, or finish"
+    user_tools: tuple[ToolSpec, ...] = ()
+    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    max_guide_chars: int = 1200  # of each AGENTS.md
+    context_tokens: int | None = None  # if less than the model's own
+    max_summaries: int = 4
+    max_summary_tokens: int = 96
+    summary_prompt: str = (
+        "Your context is full. Call no tool. Write what you need to go on: what is done, and what is left."
+    )
 
     @classmethod
     def for_syntax(cls, syntax: Syntax) -> Harness:
@@ -52,13 +67,25 @@ class Harness:
             rewind=False,
             max_turn_tokens=2048,
             max_output_chars=8000,
+            max_guide_chars=32000,
+            max_summary_tokens=1024,
         )
+
+    @cached_property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return (*(TOOLS[name].spec for name in self.tools), *self.user_tools)
+
+    @property
+    def summary_room(self) -> int:
+        return self.max_summary_tokens + _SUMMARY_PROMPT_TOKENS
 
     @cached_property
     def system_prompt(self) -> str:
         if self.syntax == "native":
             return self.prompt
-        signatures = "\n".join(signature(TOOLS[name].spec) for name in self.tools)
+        own = (signature(TOOLS[name].spec) for name in self.tools)
+        users = (f"{signature(spec)}  # {' '.join(spec.description.split())}" for spec in self.user_tools)
+        signatures = "\n".join([*own, *users])
         return f"{self.prompt} Write one call a line, with quoted arguments:\n{signatures}"
 
     @cached_property
@@ -72,7 +99,7 @@ class Harness:
     def _fingerprint(self, revision: int) -> str:
         parts = [
             revision,
-            asdict(self),
+            {name: value for name, value in asdict(self).items() if _SINCE_REVISION.get(name, 0) <= revision},
             self.system_prompt,
             [TOOLS[name].spec.schema() for name in self.tools],
         ]

@@ -1,10 +1,12 @@
 """The one agent loop. Training, evaluation and `huerto agent` all run it."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from huerto.agents.harness import Harness
+from huerto.agents.summary import new_start, ways_to_ask
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Message, Policy, Score, Turn
@@ -19,43 +21,67 @@ async def run_episode(
     group: str = "",
     task: str | None = None,
     watch: Callable[[Message], None] | None = None,
+    context: list[Message] | None = None,
 ) -> Episode:
-    """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored."""
-    messages: list[Message] = []
-    context: list[Message] = []  # those that the policy still sees
-    seeds = random.Random(id)
+    """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored.
 
-    def say(message: Message) -> None:
-        messages.append(message)
-        context.append(message)
-        if watch:
-            watch(message)
+    `context` is what the policy still sees. It is kept up to date, so a follow-up can go on from it.
+    """
+    play = _Play(policy, env, harness, random.Random(id), watch, [] if context is None else context)
+    with policy.seat():
+        try:
+            ended, score = await play.to_the_end(), await env.score()
+        except InputError:
+            raise
+        except HuertoError as error:
+            ended, score = "error", Score.unscored(str(error))
+        finally:
+            await env.close()
+    return Episode(id, group, harness.fingerprint, tuple(play.messages), task, score=score, ended=ended)
 
-    async def next_turn() -> Turn:
-        offer = env.offer()
-        for _ in range(1 + harness.max_redraws * (harness.temperature > 0)):
-            turn = await policy.act(context, offer, harness.sampling(seeds.getrandbits(63)))
-            if not _is_futile(turn, messages):
-                break
-        return turn
 
-    async def play() -> str:
-        stuck_turns = 0
+class _Play:
+    def __init__(
+        self,
+        policy: Policy,
+        env: Env,
+        harness: Harness,
+        seeds: random.Random,
+        watch: Callable[[Message], None] | None,
+        context: list[Message],
+    ) -> None:
+        self.messages: list[Message] = []
+        self._policy, self._env, self._harness = policy, env, harness
+        self._seeds, self._watch, self._context = seeds, watch, context
+        self._limit = min(harness.context_tokens or math.inf, policy.max_context or math.inf)
+        self._summaries = 0
+
+    async def to_the_end(self) -> str:
+        env, harness, context = self._env, self._harness, self._context
+        request, stuck_turns = await env.reset(), 0
         earlier: list[tuple[Message, ...]] = []
-        say(Message("system", harness.system_prompt))
-        say(Message("user", await env.reset()))
+        if not context:
+            self._say(Message("system", f"{harness.system_prompt}\n\n{env.offer().guide}".strip()))
+        self._say(Message("user", request))
         for _ in range(harness.max_turns):
-            try:
-                turn = await next_turn()
-            except ContextFull:
-                return "context full"
+            if (turn := await self._next_turn()) is None:
+                if not await self._summarise(request):
+                    return "context full"
+                earlier.clear()  # it may need to look again
+                continue
             calls = turn.calls
             if turn.cut_off:
                 calls = tuple(replace(call, error="the reply was cut off; write less") for call in calls)
-            say(Message("assistant", turn.text, calls, turn))
-            step = await env.step(calls)
+            self._say(Message("assistant", turn.text, calls, turn))
+            try:
+                step = await env.step(calls)
+            except BaseException:  # a call without a result would spoil the next request
+                context += [
+                    Message("tool", "interrupted; nothing was changed", (c,), refused=True) for c in calls
+                ]
+                raise
             for result in step.results:
-                say(result)
+                self._say(result)
             if step.done:
                 return "finished"
             if turn.only_calls("undo") and not step.results[0].refused:
@@ -68,26 +94,66 @@ async def run_episode(
             if stuck_turns == harness.max_stuck_turns:
                 return "stuck"
             if not calls:
-                say(Message("user", harness.reminder))
+                self._say(Message("user", harness.reminder))
         return "turn limit"
 
-    with policy.seat():
+    def _say(self, message: Message) -> None:
+        self.messages.append(message)
+        self._context.append(message)
+        if self._watch:
+            self._watch(message)
+
+    @property
+    def _can_summarise(self) -> bool:
+        return self._summaries < self._harness.max_summaries and any(m.turn for m in self._context)
+
+    async def _next_turn(self) -> Turn | None:
+        """None if the context is full. While a summary is still possible, room for one is kept."""
+        harness, offer = self._harness, self._env.offer()
+        reserve = (
+            min(harness.max_turn_tokens + harness.summary_room, self._limit / 2) if self._can_summarise else 0
+        )
+        if self._limit < math.inf and self._policy.tokens(self._context, offer) + reserve >= self._limit:
+            return None
         try:
-            ended, score = await play(), await env.score()
-        except InputError:
-            raise
-        except HuertoError as error:
-            ended, score = "error", Score.unscored(str(error))
-        finally:
-            await env.close()
-    return Episode(id, group, harness.fingerprint, tuple(messages), task, score=score, ended=ended)
+            for _ in range(1 + harness.max_redraws * (harness.temperature > 0)):
+                turn = await self._policy.act(
+                    self._context, offer, harness.sampling(self._seeds.getrandbits(63))
+                )
+                if not _is_futile(turn, self.messages):
+                    break
+        except ContextFull:
+            return None
+        return turn
+
+    async def _summarise(self, request: str) -> bool:
+        """The summary is a turn like any other, and earns what its episode does."""
+        harness, offer = self._harness, replace(self._env.offer(), prose=True)
+        sampling = replace(
+            harness.sampling(self._seeds.getrandbits(63)), max_tokens=harness.max_summary_tokens
+        )
+        for shown, later in ways_to_ask(self._context, harness.summary_prompt) if self._can_summarise else ():
+            if self._policy.tokens(shown, offer) + min(sampling.max_tokens, self._limit / 4) > self._limit:
+                continue
+            try:
+                turn = replace(await self._policy.act(shown, offer, sampling), calls=(), is_summary=True)
+            except ContextFull:
+                continue
+            self._say(shown[-1])
+            self._say(Message("assistant", turn.text, (), turn))
+            del self._context[1:]
+            self._say(new_start(request, turn.text, later, int(min(harness.max_output_chars, self._limit))))
+            self._summaries += 1
+            return True
+        return False
 
 
 def _start_of_undone(context: Sequence[Message]) -> int:
     """Where the turn before the last begins, if the last took back all that it did. Otherwise the end."""
-    start = [index for index, message in enumerate(context) if message.turn][-2]
+    start = [index for index, message in enumerate(context) if message.turn][-2:][0]
     ran = [m.calls[0].name for m in context[start:] if m.role == "tool" and not m.refused]
-    return start if [name for name in ran if TOOLS[name].writes] == ["edit", "undo"] else len(context)
+    writing = [name for name in ran if name not in TOOLS or TOOLS[name].writes]
+    return start if writing == ["edit", "undo"] else len(context)
 
 
 def _is_futile(turn: Turn, messages: Sequence[Message]) -> bool:

@@ -1,28 +1,30 @@
-"""`agent`: one request, worked on in a private copy of the user's folder."""
+"""`agent`: requests, worked on in a private copy of the user's folder."""
 
 import asyncio
-import os
-import subprocess
-import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from huerto.agents.arena import Arena
 from huerto.agents.loop import run_episode
 from huerto.api.blocking import with_own_loop
-from huerto.api.wiring import open_policy
+from huerto.api.checkout import Checkout
+from huerto.api.wiring import open_policy, open_tools
 from huerto.envs.repository import RepositoryEnv
-from huerto.errors import HuertoError, InputError
+from huerto.envs.users import simulated_user
+from huerto.errors import HuertoError, InputError, Terminated
 from huerto.progress import Progress
-from huerto.sandbox import Base, Interpreter, Sandbox, Workspace, open_sandbox
+from huerto.sandbox import open_sandbox
+from huerto.sandbox.diff import file_diff
+from huerto.sandbox.scratch import scratch
 from huerto.settings import AgentSettings
-from huerto.suite import Suite
-from huerto.tools.desk import Room
+from huerto.suite import Project, Projects
 from huerto.tools.testing import PASSED
-from huerto.types import Episode, Message
+from huerto.types import Message, Policy
+
+INTERRUPTED = "interrupted"
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,15 @@ class Work:
     ended: str
     harness: str
     tests_pass: bool | None  # None if the agent did not run them after its last change
-    applied: bool = False
+    applied: bool = False  # all of the patch was written
+    answer: str = ""  # the agent's last words
+    files: dict[str, str] = field(default_factory=dict)  # each one's part of the patch
+    written: tuple[str, ...] = ()
 
     @property
     def is_failed_try(self) -> bool:
-        """The agent was stopped with changes that it had just seen fail."""
-        return self.tests_pass is False and self.ended != "finished"
+        """The agent was stopped in the middle, or with changes that it had just seen fail."""
+        return self.ended == INTERRUPTED or (self.tests_pass is False and self.ended != "finished")
 
 
 @with_own_loop
@@ -45,87 +50,125 @@ def agent(
     request: str,
     *,
     watch: Callable[[Message], None] | None = None,
-    confirm: Callable[[Work], bool] | None = None,
+    stream: Callable[[str], None] | None = None,
+    ask: Callable[[str], str] | None = None,
+    confirm: Callable[[Work], bool | Collection[str]] | None = None,
+    follow_up: Callable[[Work], str | None] | None = None,
+    functions: Sequence[Callable[..., Any]] = (),
     progress: Progress | None = None,
     **options: Any,
 ) -> Work:
-    """Work on a request. Takes the fields of `AgentSettings`.
+    """Work on a request, and on each that `follow_up` then gives. Takes the fields of `AgentSettings`.
 
-    The folder is written only with `apply`, or if `confirm` says yes. `watch` is given each message.
+    The folder is written only with `apply`, or if `confirm` says yes or names files. `watch` is given each
+    message, and `stream` the policy's text as it comes. `ask` answers the agent's questions.
     """
-    settings = AgentSettings.of(options)
+    settings, progress = AgentSettings.of(options), progress or Progress()
     if not request.strip():
         raise InputError("The request is empty. Say what to do, such as the name of a test to make pass.")
     if not settings.repo.is_dir():
         raise InputError(f"--repo {settings.repo} is not a folder. Name the root of the repository.")
-    work = asyncio.run(_work(request, settings, watch, progress or Progress()))
-    if work.patch and ((settings.apply and not work.is_failed_try) or (confirm and confirm(work))):
-        _apply(work.patch, settings.repo)
-        return replace(work, applied=True)
-    return work
+    with ExitStack() as stack:
+        sandbox, build_env = open_sandbox(settings.sandbox), bool(settings.build_env)
+        projects = stack.enter_context(
+            Projects(settings.python, sandbox, quick=False, build_env=build_env, progress=progress)
+        )
+        project, tools = (
+            projects(settings.repo, settings.setup),
+            stack.enter_context(open_tools(settings, functions)),
+        )
+        runner, opened = stack.enter_context(asyncio.Runner()), AsyncExitStack()
+        stack.callback(lambda: runner.run(opened.aclose()))
+        policy, harness = runner.run(
+            opened.enter_async_context(open_policy(settings, tools, progress, stream))
+        )
+        session = _Session(
+            runner, policy, Arena(harness, projects, tools), project, settings.seed, watch, ask
+        )
+        checkout = session.checkout
+        try:
+            while True:
+                work = session.work_on(request, may_stop=follow_up is not None)
+                chosen = work.patch and (
+                    (settings.apply and not work.is_failed_try) or (confirm and confirm(work))
+                )
+                paths = tuple(
+                    p for p in work.files if chosen and (not isinstance(chosen, Collection) or p in chosen)
+                )
+                checkout.write(paths)
+                work = replace(work, applied=bool(paths) and len(paths) == len(work.files), written=paths)
+                if not (request := (follow_up and follow_up(work)) or "").strip():
+                    return work
+                checkout.refresh(progress)
+        except (HuertoError, KeyboardInterrupt) as stop:
+            raise type(stop)(f"{stop}\n{checkout.keep()}".strip()) from None
 
 
-async def _work(
-    request: str, settings: AgentSettings, watch: Callable[[Message], None] | None, progress: Progress
-) -> Work:
-    interpreter, sandbox = Interpreter.find(settings.repo, settings.python), open_sandbox(settings.sandbox)
-    base = Base.snapshot(settings.repo)
-    async with open_policy(settings, progress) as (policy, harness):
-        with _suite_on_demand(base, settings.python, sandbox) as suite:
-            room = Room(request, sandbox, interpreter, suite, harness.max_output_chars)
-            env = RepositoryEnv(room, Workspace(base), harness.tools)
-            episode = await run_episode(policy, env, harness, id=f"agent/{settings.seed}", watch=watch)
-    if episode.ended == "error" and episode.score:
-        raise HuertoError(episode.score.reason + (f"\n{_kept(env.patch())}" if env.patch() else ""))
-    return Work(env.patch(), len(episode.turns), episode.ended, episode.harness, _tests_pass(episode))
+class _Session:
+    """One conversation. Changes that were not written stay in the agent's copy for the next request."""
+
+    def __init__(
+        self,
+        runner: asyncio.Runner,
+        policy: Policy,
+        arena: Arena,
+        project: Project,
+        seed: int,
+        watch: Callable[[Message], None] | None,
+        ask: Callable[[str], str] | None,
+    ) -> None:
+        self.checkout = Checkout(project.site)
+        self._runner, self._policy, self._arena, self._project = runner, policy, arena, project
+        self._watch, self._ask = watch, ask or simulated_user(None)
+        self._context: list[Message] = []
+        self._id = f"agent/{seed}"
+
+    def work_on(self, request: str, *, may_stop: bool) -> Work:
+        """With `may_stop`, an interrupt ends this request only."""
+        harness, checkout, messages = self._arena.harness, self.checkout, list[Message]()
+        env = RepositoryEnv(self._arena.room(request, self._project, checkout.agents, self._ask))
+
+        def watch(message: Message) -> None:
+            messages.append(message)
+            if self._watch:
+                self._watch(message)
+
+        self._runner.get_loop().set_default_executor(threads := ThreadPoolExecutor())
+        try:
+            playing = run_episode(self._policy, env, harness, id=self._id, watch=watch, context=self._context)
+            episode = self._runner.run(playing)
+            if (ended := episode.ended) == "error" and episode.score:
+                raise HuertoError(episode.score.reason)
+        except KeyboardInterrupt as interrupt:
+            with scratch().halt():
+                threads.shutdown(cancel_futures=True)
+            if isinstance(interrupt, Terminated) or not may_stop:
+                raise
+            ended = INTERRUPTED
+        finally:
+            checkout.agents = env.desk.workspace
+            self._id += "+"
+        mine, theirs = checkout.agents, checkout.users
+        files = {
+            path: file_diff(path, theirs.entry(path), mine.entry(path)) for path in mine.differing(theirs)
+        }
+        turns = [message.turn for message in messages if message.turn]
+        return Work(
+            "".join(files.values()),
+            len(turns),
+            ended,
+            harness.fingerprint,
+            _tests_pass(messages),
+            answer=env.desk.answer,
+            files=files,
+        )
 
 
-def _tests_pass(episode: Episode) -> bool | None:
-    for message in reversed(episode.messages):
+def _tests_pass(messages: Sequence[Message]) -> bool | None:
+    for message in reversed(messages):
         tool = message.calls[0].name if message.role == "tool" and not message.refused else None
         if tool == "test":
             return message.text == PASSED
         if tool in ("edit", "undo", "terminal"):
             break
     return None
-
-
-@contextmanager
-def _suite_on_demand(base: Base, python: str | None, sandbox: Sandbox) -> Iterator[Callable[[], Suite]]:
-    opened: list[Suite] = []
-    lock = threading.Lock()
-
-    def suite() -> Suite:
-        with lock:
-            if not opened:
-                opened.append(
-                    stack.enter_context(Suite.open(base.origin, python=python, sandbox=sandbox, quick=False))
-                )
-        if opened[0].base.digest != base.digest:
-            raise InputError("the user has changed the folder since this work began")
-        return opened[0]
-
-    with ExitStack() as stack:
-        yield suite
-
-
-def _apply(patch: str, repo: Path) -> None:
-    """All of the patch or none, and never over a change that the user has made meanwhile."""
-    # Inside a larger checkout, git would skip the patch's paths in silence. So it is told that there is none.
-    done = subprocess.run(
-        ["git", "apply", "--whitespace=nowarn"],
-        input=os.fsencode(patch),
-        cwd=repo,
-        env=os.environ | {"GIT_DIR": os.devnull},
-        capture_output=True,
-    )
-    if done.returncode:
-        raise HuertoError(
-            f"The changes no longer fit {repo}: {os.fsdecode(done.stderr).strip()}\n{_kept(patch)}"
-        )
-
-
-def _kept(patch: str) -> str:
-    with tempfile.NamedTemporaryFile(prefix="huerto-", suffix=".patch", delete=False) as file:
-        file.write(os.fsencode(patch))
-    return f"Your folder is untouched, and the agent's changes are in {file.name}."

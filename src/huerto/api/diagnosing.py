@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from huerto.sandbox import Probe, probe
+from huerto.sandbox.container import engine
 
 
 @dataclass(frozen=True)
 class Machine:
     ok: bool  # whether there is a sandbox, without which nothing runs
     sandboxes: list[Probe]
+    container_engine: str | None
     device: str
     dtype: str
     cores: int
@@ -27,6 +29,7 @@ def doctor() -> Machine:
     return Machine(
         ok=any(sandbox.ok for sandbox in sandboxes),
         sandboxes=sandboxes,
+        container_engine=engine(),
         device=hardware.describe(device),
         dtype=str(hardware.default_dtype(device)).removeprefix("torch."),
         cores=os.cpu_count() or 1,

@@ -1,15 +1,19 @@
 """`eval`: the harness's own benchmark."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from pydantic import BaseModel
+
 from huerto.agents.arena import Arena
+from huerto.agents.trajectories import chat_rows
 from huerto.api.blocking import with_own_loop
-from huerto.api.wiring import check_writable, find_tasks, harness_for, open_policy, open_suites
+from huerto.api.sourcing import find_tasks, open_projects
+from huerto.api.wiring import Tools, check_writable, harness_for, open_policy, open_tools
 from huerto.errors import InputError
 from huerto.evals.evaluation import evaluate
 from huerto.evals.guessing import GUESSER, guesser
@@ -23,10 +27,16 @@ from huerto.evals.results import (
     write_results,
 )
 from huerto.progress import Progress
+from huerto.rows import read_rows, write_rows
 from huerto.settings import EvalSettings
 from huerto.stats import Estimate
-from huerto.tasks import Suites
+from huerto.suite import Projects
 from huerto.types import Policy, Task
+
+
+class _Trajectory(BaseModel):
+    messages: list[Any]
+    episode: str
 
 
 @dataclass(frozen=True)
@@ -43,12 +53,17 @@ class Evaluation:
 
 
 @with_own_loop
-def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
-    """Measure a policy on tasks. Takes the fields of `EvalSettings`."""
+def eval(
+    *, functions: Sequence[Callable[..., Any]] = (), progress: Progress | None = None, **options: Any
+) -> Evaluation:
+    """Measure a policy on tasks. Takes the fields of `EvalSettings`, and `functions` as further tools."""
     settings = EvalSettings.of(options)
     if settings.out:
         check_writable(settings.out, read_results)
-    results = asyncio.run(_play(settings, progress or Progress()))
+    if settings.trajectories:
+        check_writable(settings.trajectories, lambda path: read_rows(path, _Trajectory), "--trajectories")
+    with open_tools(settings, functions) as tools:
+        results = asyncio.run(_play(settings, tools, progress or Progress()))
     if settings.out:
         write_results(settings.out, results)
     return Evaluation(
@@ -64,28 +79,31 @@ def eval(*, progress: Progress | None = None, **options: Any) -> Evaluation:
     )
 
 
-async def _play(settings: EvalSettings, progress: Progress) -> list[Result]:
-    with open_suites(settings) as suites:
-        get_tasks = find_tasks(settings.tasks, suites, progress)
+async def _play(settings: EvalSettings, tools: Tools, progress: Progress) -> list[Result]:
+    with open_projects(settings, progress) as projects:
+        get_tasks = find_tasks(settings.tasks, projects)
         progress.show("loading the policy", 0)
-        async with _players(settings, suites, progress) as (policy_for, arena):
+        async with _players(settings, projects, tools, progress) as (policy_for, arena):
             tasks, label = _of_split(get_tasks(), settings.split), f"eval/{settings.seed}"
-            return (await evaluate(policy_for, arena, tasks, settings.samples, label, progress))[0]
+            results, episodes = await evaluate(policy_for, arena, tasks, settings.samples, label, progress)
+    if settings.trajectories:
+        write_rows(settings.trajectories, chat_rows(episodes, arena.harness, tasks))
+    return results
 
 
 @asynccontextmanager
 async def _players(
-    settings: EvalSettings, suites: Suites, progress: Progress
+    settings: EvalSettings, projects: Projects, tools: Tools, progress: Progress
 ) -> AsyncIterator[tuple[Callable[[Task], Policy], Arena]]:
     if settings.policy != GUESSER:
-        async with open_policy(settings, progress) as (policy, harness):
-            yield (lambda task: policy), Arena(harness, suites)
+        async with open_policy(settings, tools, progress) as (policy, harness):
+            yield (lambda task: policy), Arena(harness, projects, tools)
         return
     if settings.samples > 1:
         raise InputError(
             f"--samples is {settings.samples}, but {GUESSER} plays once. Raise --max-turns for more tries."
         )
-    arena = Arena(harness_for(settings, None, "compact"), suites)
+    arena = Arena(harness_for(settings, None, "compact", tools), projects, tools)
     yield (lambda task: guesser(arena, task, settings.seed)), arena
 
 

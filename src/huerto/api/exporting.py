@@ -4,10 +4,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from huerto.agents.trajectories import chat_rows
 from huerto.api.wiring import HARNESS_FILE, Weights
 from huerto.errors import InputError
+from huerto.rows import write_rows
 from huerto.store.files import new_folder
 from huerto.store.run import Run
+from huerto.tasks import read_tasks
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,11 @@ class Exported:
     promoted: str  # the checkpoint, or "base" if none beat it
 
 
-def export(run: str | Path, *, out: str | Path) -> Exported:
-    """Write the weights, with any adapter merged in, the tokenizer, and their harness."""
+def export(run: str | Path, *, out: str | Path, trajectories: bool = False) -> Exported:
+    """Write the weights, with any adapter merged in, the tokenizer, and their harness.
+
+    Trajectories quote the repository's code, so a folder that may be published gets them only on request.
+    """
     if not Run.is_at(Path(run)):
         raise InputError(f"{run} is not a run folder. Give the --out of `huerto train`.")
     weights = Weights.find(str(run))
@@ -30,6 +36,10 @@ def export(run: str | Path, *, out: str | Path) -> Exported:
         merged(module).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         shutil.copy(Path(run, HARNESS_FILE), folder)
+        if trajectories and weights.harness:
+            with Run.open(Path(run)) as stored:
+                rows = chat_rows(stored.episodes(), weights.harness, read_tasks(Path(run, "tasks.jsonl")))
+                write_rows(folder / "trajectories.jsonl", rows)
     with Run.open(Path(run)) as stored:
         promoted = stored.latest("promoted")
     return Exported(str(out), weights.harness.fingerprint if weights.harness else "", promoted)

@@ -1,14 +1,25 @@
-"""`tasks make` and `tasks grade`."""
+"""`tasks make`, `tasks grade` and `tasks check`."""
 
+import asyncio
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from huerto.api.wiring import check_writable, open_suites, tasks_from
+from huerto.api.blocking import with_own_loop
+from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
+from huerto.api.wiring import check_writable
+from huerto.errors import InputError
 from huerto.progress import Progress
-from huerto.settings import MakeSettings, Settings
-from huerto.tasks import grade, read_predictions, read_tasks, write_tasks
+from huerto.settings import CheckSettings, MakeSettings, Settings
+from huerto.suite import Project, Projects
+from huerto.tasks import grade, project_of, read_predictions, read_tasks, ready, write_tasks
+from huerto.tasks.audit import WEAK, Finding, audit
+from huerto.tasks.grading import cores
+from huerto.tasks.kinds.requests import NO_REFERENCE, objection, read_requests
+from huerto.types import Task
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,7 @@ class Made:
     out: str
     splits: dict[str, int]
     kinds: dict[str, int]
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # tests and requests, by cause
 
 
 @dataclass(frozen=True)
@@ -24,22 +36,96 @@ class Graded:
     results: list[dict[str, str]]
 
 
+@dataclass(frozen=True)
+class Checked:
+    ok: bool
+    tasks: int
+    problems: list[Finding]
+    warnings: list[Finding]
+
+
+@with_own_loop
 def tasks_make(*repos: str | Path, progress: Progress | None = None, **options: Any) -> Made:
-    """Write verified repair tasks for one or more repositories. Takes the fields of `MakeSettings`."""
-    settings = MakeSettings.of(options)
+    """Write proved tasks for one or more repositories. Takes the fields of `MakeSettings`."""
+    settings, progress = MakeSettings.of(options), progress or Progress()
     check_writable(settings.out, read_tasks)
-    with open_suites(settings) as suites:
-        tasks = tasks_from(
-            [Path(r) for r in repos], suites, progress or Progress(), settings.count, settings.seed
-        )()
+    if settings.requests and len(repos) != 1:
+        raise InputError(f"--requests are about one repository, and {len(repos)} were given. Name one.")
+    tasks: list[Task] = []
+    left_out: dict[str, list[str]] = {}
+    with open_projects(settings, progress) as projects:
+        opened = open_repos([Path(repo) for repo in repos], settings.setup, projects)
+        if settings.requests:
+            tasks += _requests(settings, opened[0], projects, left_out, progress)
+        if settings.kinds or not settings.requests:
+            made = tasks_from(opened, progress, settings.chosen_kinds, settings.count, settings.seed)()
+            for test, cause in (pair for project in opened for pair in project.suite.left_out.items()):
+                left_out.setdefault(cause, []).append(test)
+            if settings.teacher:
+                from huerto.api.teaching import restated
+
+                made = asyncio.run(restated(made, settings, projects, progress))
+            tasks += made
     write_tasks(settings.out, tasks)
     splits, kinds = Counter[str](task.split for task in tasks), Counter(task.kind for task in tasks)
-    return Made(len(tasks), str(settings.out), dict(splits.most_common()), dict(kinds.most_common()))
+    return Made(
+        len(tasks), str(settings.out), dict(splits.most_common()), dict(kinds.most_common()), left_out
+    )
 
 
-def tasks_grade(tasks: str | Path, predictions: str | Path, **options: Any) -> Graded:
-    """Run each task's own tests on each predicted patch. Takes the fields of `Settings`."""
-    settings = Settings.of(options)
-    known, predicted = read_tasks(Path(tasks)), read_predictions(Path(predictions))
-    with open_suites(settings) as suites:
-        return Graded(grade(known, predicted, suites))
+def _requests(
+    settings: MakeSettings,
+    project: Project,
+    projects: Projects,
+    left_out: dict[str, list[str]],
+    progress: Progress,
+) -> list[Task]:
+    assert settings.requests
+    asked, kept = read_requests(settings.requests, project), []
+    for number, task in enumerate(asked):
+        progress.show("proving requests", number / len(asked))
+        if (cause := objection(project_of(projects, task), task)) == NO_REFERENCE and settings.teacher:
+            from huerto.api.teaching import solved
+
+            task = asyncio.run(solved(task, settings, projects))
+            cause = objection(project_of(projects, task), task)
+        if not cause or (cause == NO_REFERENCE and settings.keep_unproved):
+            kept.append(task)
+        else:
+            left_out.setdefault(cause, []).append(task.id)
+            progress.say(f"The request at {task.lineage[0].partition(':')[2]} {cause}, and is left out.")
+    if not kept:
+        raise InputError(
+            f"No request of {settings.requests} could be proved. Its `check` must fail now, and pass "
+            "after its `solution` or `commit`. --teacher looks for a missing solution, and "
+            "--keep-unproved goes without."
+        )
+    return kept
+
+
+def tasks_grade(
+    tasks: str | Path, predictions: str | Path, *, progress: Progress | None = None, **options: Any
+) -> Graded:
+    """Run each task's own checks on each predicted patch. Takes the fields of `Settings`."""
+    settings, predicted = Settings.of(options), read_predictions(Path(predictions))
+    with open_projects(settings, progress or Progress()) as projects:
+        return Graded(grade(find_tasks(str(tasks), projects, fits=False)(), predicted, projects))
+
+
+def tasks_check(tasks: str | Path, *, progress: Progress | None = None, **options: Any) -> Checked:
+    """Audit a set of tasks. Takes the fields of `CheckSettings`."""
+    settings, progress = CheckSettings.of(options), progress or Progress()
+    findings: list[Finding] = []
+    with open_projects(settings, progress) as projects:
+        known: Sequence[Task] = find_tasks(str(tasks), projects, fits=False)()[: settings.count]
+        opened, pool = [ready(projects, task) for task in known], ThreadPoolExecutor(cores())
+        try:
+            for number, found in enumerate(pool.map(audit, opened, known)):
+                progress.show("checking tasks", number / len(known))
+                findings += found
+        finally:
+            pool.shutdown(cancel_futures=True)
+    problems = [finding for finding in findings if finding.kind != WEAK]
+    return Checked(
+        not problems, len(known), problems, [finding for finding in findings if finding.kind == WEAK]
+    )

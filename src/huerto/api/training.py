@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,24 +14,27 @@ from pydantic import TypeAdapter
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
+from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
 from huerto.api.wiring import (
     HARNESS,
     HARNESS_FILE,
+    Tools,
     Weights,
-    find_tasks,
+    harness_for,
     local_policy,
-    open_suites,
+    open_teacher,
+    open_tools,
     read_harness,
-    tasks_from,
 )
 from huerto.errors import InputError
 from huerto.progress import Progress
 from huerto.settings import DEFAULT_SUITE, TrainSettings
 from huerto.store.files import whole
 from huerto.store.run import Run
-from huerto.tasks import Suites, read_tasks, write_tasks
+from huerto.suite import Projects
+from huerto.tasks import project_of, read_tasks, write_tasks
 from huerto.training.report import Report
-from huerto.types import Task
+from huerto.types import Setup, Task
 
 RUNS = Path("runs")
 _REPORT = TypeAdapter(Report)
@@ -39,8 +42,13 @@ _OF_THIS_CALL = {"out", "resume"}
 
 
 @with_own_loop
-def train(*, progress: Progress | None = None, **options: Any) -> Report:
-    """Warm a model up, train it with RL and report on held-out tasks. Takes the fields of `TrainSettings`."""
+def train(
+    *, functions: Sequence[Callable[..., Any]] = (), progress: Progress | None = None, **options: Any
+) -> Report:
+    """Warm a model up, train it with RL and report on held-out tasks.
+
+    Takes the fields of `TrainSettings`, and `functions` as further tools.
+    """
     started = time.monotonic()
     settings = _anchored(TrainSettings.of(options))
     path = settings.out or (_newest_run() if settings.resume else RUNS / f"{datetime.now():%Y%m%d-%H%M%S}")
@@ -53,9 +61,9 @@ def train(*, progress: Progress | None = None, **options: Any) -> Report:
         report = path / "report.json"
         if not report.exists():
             try:
-                finished = _complete(
-                    TrainSettings.of(dict(run.settings)), run, progress or Progress(), started
-                )
+                stored = TrainSettings.of(dict(run.settings))
+                with open_tools(stored, functions) as tools:
+                    finished = _complete(stored, run, tools, progress or Progress(), started)
             except InputError:
                 if is_new and not (path / HARNESS_FILE).exists():
                     shutil.rmtree(path)  # it holds only the settings that were refused
@@ -65,18 +73,22 @@ def train(*, progress: Progress | None = None, **options: Any) -> Report:
         return _REPORT.validate_json(report.read_bytes())
 
 
-def _complete(settings: TrainSettings, run: Run, progress: Progress, started: float) -> Report:
-    with open_suites(settings) as suites:
+def _complete(settings: TrainSettings, run: Run, tools: Tools, progress: Progress, started: float) -> Report:
+    with open_projects(settings, progress) as projects:
         if (harness := read_harness(run.path)) is None:
-            harness, download_s = _prepare(settings, run, suites, progress)
+            harness, download_s = _prepare(settings, run, projects, tools, progress)
             started += download_s
         tasks = read_tasks(run.path / "tasks.jsonl")
         if not harness.once_had(began_with := run.latest("harness")):
             raise InputError(f"The harness of {run.path} is not the one that it began with. Start a new run.")
         if harness.fingerprint != began_with:
             progress.say(f"huerto's harness was revised: {began_with} goes on as {harness.fingerprint}.")
-        for repo, digest in run.latest("repositories").items():
-            if suites(repo).base.digest != digest:
+        if harness_for(settings, harness, harness.syntax, tools).user_tools != harness.user_tools:
+            raise InputError(
+                f"The tools are not those that {run.path} began with. Restore them, or start a new run."
+            )
+        for repo, digest in _digests(tasks, projects).items():
+            if run.latest("repositories")[repo] != digest:
                 raise InputError(f"{repo} has changed since the run began. Restore it, or start a new run.")
         counts = Counter(task.split for task in tasks)
         progress.say(
@@ -85,15 +97,30 @@ def _complete(settings: TrainSettings, run: Run, progress: Progress, started: fl
         )
         from huerto.training.job import Job  # brings torch, so bad input is refused first
 
-        return asyncio.run(Job(settings, run, Arena(harness, suites), tasks, progress, started).complete())
+        async def complete(arena: Arena) -> Report:
+            async with open_teacher(settings, arena.harness.syntax) as teacher:
+                return await Job(settings, run, arena, tasks, progress, started, teacher).complete()
+
+        return asyncio.run(complete(Arena(harness, projects, tools)))
 
 
-def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progress) -> tuple[Harness, float]:
+def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
+    """Of the folders that a user can change meanwhile."""
+    live = {task.spec.repo: task for task in tasks if task.spec.repo and not task.spec.setup.commit}
+    return {repo: project_of(projects, task).base.digest for repo, task in live.items()}
+
+
+def _prepare(
+    settings: TrainSettings, run: Run, projects: Projects, tools: Tools, progress: Progress
+) -> tuple[Harness, float]:
     """Stores the tasks and then the harness. Also returns the seconds spent on fetching the model."""
     if settings.repo:
-        get_tasks = tasks_from(settings.repo, suites, progress, settings.in_proportion(90, least=300))
+        count = settings.in_proportion(90, least=300)
+        get_tasks = tasks_from(
+            open_repos(settings.repo, settings.setup, projects), progress, settings.chosen_kinds, count
+        )
     else:
-        get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, suites, progress)
+        get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, projects)
     progress.show("loading the model", 0)
     weights, before = Weights.find(settings.model), time.monotonic()
     if weights.lora_rank and settings.lora_rank not in (None, weights.lora_rank):
@@ -101,7 +128,7 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
             f"--model {settings.model} is an adapter of rank {weights.lora_rank}, and --lora-rank is "
             f"{settings.lora_rank}. Give that rank, or `huerto export` it and train the exported model."
         )
-    policy, harness = local_policy(weights, settings, progress)
+    policy, harness = local_policy(weights, settings, tools, progress)
     download_s = time.monotonic() - before
     if settings.lora_rank is None:
         from huerto.model.loading import rank_for
@@ -116,7 +143,7 @@ def _prepare(settings: TrainSettings, run: Run, suites: Suites, progress: Progre
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
     _check_splits(tasks := get_tasks())
     write_tasks(run.path / "tasks.jsonl", tasks)
-    run.note("repositories", {repo: suites(repo).base.digest for repo in {task.spec.repo for task in tasks}})
+    run.note("repositories", _digests(tasks, projects))
     run.note("base", weights.name)
     run.note("harness", harness.fingerprint)
     with whole(run.path / HARNESS_FILE) as scratch:
@@ -129,6 +156,12 @@ def _anchored(settings: TrainSettings) -> TrainSettings:
     if settings.repo and settings.tasks:
         raise InputError("--repo and --tasks each say where the tasks come from. Give one of them.")
     changes: dict[str, Any] = {"repo": [repo.resolve() for repo in settings.repo]} if settings.repo else {}
+    if not settings.repo and (settings.kinds or settings.setup != Setup()):
+        raise InputError(
+            "--kinds, --include, --tests, --service and their like say how tasks are made from --repo. "
+            "Add --repo, or give them to `huerto tasks make`."
+        )
+    changes |= {"tool": [str(Path(name).absolute()) for name in settings.tool]} if settings.tool else {}
     for key in ("tasks", "model", "python"):
         value = getattr(settings, key)
         if value and Path(value).exists() and (key, value) != ("tasks", DEFAULT_SUITE):

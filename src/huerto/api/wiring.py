@@ -1,12 +1,12 @@
-"""Turns the names that users give into tasks, harnesses and policies."""
+"""Turns the names that users give into tools, harnesses and policies."""
 
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import httpx
 from pydantic import TypeAdapter
@@ -15,75 +15,55 @@ from huerto.agents.harness import Harness
 from huerto.errors import InputError
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
-from huerto.sandbox import open_sandbox
-from huerto.settings import HarnessSettings, PolicySettings, Settings
+from huerto.settings import HarnessSettings, PolicySettings, TeacherSettings, reject_unknown
 from huerto.store.run import Run
-from huerto.tasks import Suites, broken_workspace, make_tasks, read_tasks
-from huerto.types import Policy, Syntax, Task
+from huerto.tools.desk import Tool
+from huerto.tools.functions import functions_in, tool_from
+from huerto.tools.toolbox import TOOLS
+from huerto.types import Policy, Syntax
 
 if TYPE_CHECKING:
     from huerto.policies.local import LocalPolicy
 
-BUNDLED = Path(__file__).parent.parent / "bundled"
 HARNESS_FILE = "harness.json"
 HARNESS = TypeAdapter(Harness)
 
-
-def open_suites(settings: Settings) -> Suites:
-    return Suites(settings.python, open_sandbox(settings.sandbox))
+Tools = Mapping[str, Tool]
 
 
-def check_writable(path: Path, read: Callable[[Path], object]) -> None:
+@contextmanager
+def open_tools(settings: HarnessSettings, functions: Sequence[Callable[..., Any]] = ()) -> Iterator[Tools]:
+    """The user's own tools, by name."""
+    found = [tool_from(f) for f in (*functions, *(f for name in settings.tool for f in functions_in(name)))]
+    with ExitStack() as stack:
+        for server in settings.mcp:
+            from huerto.tools.servers import served_tools  # its library takes a second to import
+
+            found += stack.enter_context(served_tools(server))
+        names = [*TOOLS, *(tool.spec.name for tool in found)]
+        for name in {name for name in names if names.count(name) > 1} - {*settings.without_tool}:
+            raise InputError(
+                f"Two tools are named {name!r}. Rename one, or leave both out with --without-tool."
+            )
+        yield {tool.spec.name: tool for tool in found}
+
+
+def check_writable(path: Path, read: Callable[[Path], object], flag: str = "--out") -> None:
     """So that long work does not end with nowhere to go. Only a file that `read` takes is replaced."""
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(
-            f"--out {path} cannot be written as a file. Name a file in a folder that you can write."
+            f"{flag} {path} cannot be written as a file. Name a file in a folder that you can write."
         )
     if path.is_file() and any(map(Run.is_at, path.resolve().parents)):
-        raise InputError(f"--out {path} is a part of a run, and stays as it is. Name another file.")
+        raise InputError(f"{flag} {path} is a part of a run, and stays as it is. Name another file.")
     try:
         if path.is_file() and path.stat().st_size:
             read(path)
     except InputError:
         raise InputError(
-            f"--out {path} holds something else, and stays as it is. Name another file."
+            f"{flag} {path} holds something else, and stays as it is. Name another file."
         ) from None
-
-
-def tasks_from(
-    repos: Sequence[Path], suites: Suites, progress: Progress, count: int | None = None, seed: int = 0
-) -> Callable[[], list[Task]]:
-    """Checks the repositories now, by running their tests, and gives the way to make their tasks."""
-    for repo in repos:
-        if not repo.is_dir():
-            raise InputError(f"{repo} is not a folder. Name the root of a Python repository with tests.")
-    progress.show("running the tests", 0)
-    opened = [suites(str(repo)) for repo in dict.fromkeys(repo.resolve() for repo in repos)]
-    for suite in opened:
-        if left_out := len(suite.left_out):
-            progress.say(
-                f"{suite.base.origin.name}: left out {left_out} tests that fail already, flake or are slow"
-            )
-    return lambda: make_tasks(
-        opened,
-        count=count,
-        seed=seed,
-        progress=lambda done, total: progress.show("making tasks", done / max(total, 1)),
-    )
-
-
-def find_tasks(name: str, suites: Suites, progress: Progress) -> Callable[[], list[Task]]:
-    """Checks a bundled suite's name or a file now, and gives the way to its tasks, which may take long."""
-    bundled = {folder.name: folder for folder in BUNDLED.iterdir()}
-    if name in bundled:
-        return tasks_from([bundled[name]], suites, progress)
-    if not Path(name).is_file():
-        raise InputError(f"The tasks {name!r} are neither a file nor a bundled suite ({', '.join(bundled)}).")
-    tasks = read_tasks(Path(name))
-    for task in tasks:
-        broken_workspace(suites(task.spec.repo), task)
-    return lambda: tasks
 
 
 @dataclass(frozen=True)
@@ -123,38 +103,65 @@ def read_harness(folder: Path) -> Harness | None:
         raise InputError(f"{path} is not a harness as huerto writes it: {error}") from None
 
 
-def harness_for(settings: HarnessSettings, trained_in: Harness | None, syntax: Syntax) -> Harness:
+def harness_for(
+    settings: HarnessSettings, trained_in: Harness | None, syntax: Syntax, tools: Tools
+) -> Harness:
     harness = trained_in if trained_in and trained_in.syntax == syntax else Harness.for_syntax(syntax)
     given = {f.name: value for f in fields(Harness) if (value := getattr(settings, f.name, None)) is not None}
     if given.get("mask") and syntax == "native":
         raise InputError(
             "--mask needs the compact syntax, and this policy uses its native one. Add --syntax compact."
         )
-    return replace(harness, **given)
+    closed, expected = settings.without_tool, [spec.name for spec in harness.user_tools]
+    reject_unknown(closed, [*TOOLS, *tools, *expected], "--without-tool: ", "tool")
+    # A model's folder never makes huerto run a program.
+    if missing := [name for name in expected if name not in (*tools, *closed)]:
+        raise InputError(
+            f"The policy was trained with the tool {missing[0]!r}. Give it again, with --tool or --mcp, "
+            f"or go without it: --without-tool {missing[0]}"
+        )
+    own = tuple(name for name in harness.tools if name not in closed)
+    users = tuple(tool.spec for name, tool in tools.items() if name not in closed)
+    return replace(harness, **given, tools=own, user_tools=users)
+
+
+def _key(variable: str | None, flag: str) -> str | None:
+    if (key := os.environ.get(variable, "").strip() if variable else None) == "":
+        raise InputError(f"{flag} names {variable}, which is not set. Export the key in it.")
+    return key
 
 
 @asynccontextmanager
-async def open_policy(settings: PolicySettings, progress: Progress) -> AsyncIterator[tuple[Policy, Harness]]:
+async def open_teacher(settings: TeacherSettings, syntax: Syntax) -> AsyncIterator[Policy | None]:
+    key = _key(settings.teacher_key_env, "--teacher-key-env")
+    async with httpx.AsyncClient() as client:
+        yield EndpointPolicy(client, settings.teacher, syntax, key) if settings.teacher else None
+
+
+@asynccontextmanager
+async def open_policy(
+    settings: PolicySettings, tools: Tools, progress: Progress, stream: Callable[[str], None] | None = None
+) -> AsyncIterator[tuple[Policy, Harness]]:
+    """A turn that may be drawn again is not streamed."""
     if not settings.policy.startswith(("http://", "https://")):
-        yield local_policy(Weights.find(settings.policy), settings, progress)
+        policy, harness = local_policy(Weights.find(settings.policy), settings, tools, progress)
+        yield replace(policy, stream=None if harness.max_redraws and harness.temperature else stream), harness
         return
     if settings.mask:
         raise InputError("--mask needs huerto's own engine, and this policy is an endpoint. Leave it out.")
-    key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
-    if key == "":
-        raise InputError(
-            f"--api-key-env names {settings.api_key_env}, which is not set. Export the key in it."
-        )
-    syntax = settings.syntax or "native"
+    key, syntax = _key(settings.api_key_env, "--api-key-env"), settings.syntax or "native"
     # Each redraw would be another request, perhaps a paid one, and a rewind is of no use without them.
     plain = replace(Harness.for_syntax(syntax), mask=False, max_redraws=0, rewind=False)
-    harness = harness_for(settings, plain, syntax)
+    harness = harness_for(settings, plain, syntax, tools)
     async with httpx.AsyncClient() as client:
-        yield EndpointPolicy(client, settings.policy, harness.syntax, key), harness
+        yield (
+            EndpointPolicy(client, settings.policy, syntax, key, None if harness.max_redraws else stream),
+            harness,
+        )
 
 
 def local_policy(
-    weights: Weights, settings: HarnessSettings, progress: Progress
+    weights: Weights, settings: HarnessSettings, tools: Tools, progress: Progress
 ) -> tuple["LocalPolicy", Harness]:
     # torch takes seconds to import, and only a local model needs it.
     from huerto.model.loading import load_model
@@ -168,5 +175,5 @@ def local_policy(
             "Its results are exact."
         )
     policy = LocalPolicy.of(model, syntax)
-    harness = harness_for(settings, weights.harness, policy.chat.syntax)
+    harness = harness_for(settings, weights.harness, policy.chat.syntax, tools)
     return replace(policy, mask=harness.mask), harness

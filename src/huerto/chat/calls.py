@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-from huerto.types import Call, ToolSpec
+from huerto.types import Call, Parameter, ToolSpec
 
 _STARTS_A_CALL = re.compile(r"\s*(\w+)\(")
 _REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
@@ -27,15 +27,30 @@ def literal(text: str) -> str:
 
 
 def signature(tool: ToolSpec) -> str:
-    return f"{tool.name}({', '.join(p.name + ('' if p.required else '?') for p in tool.parameters)})"
+    names = (p.name + "?" * (not p.required) + _type_of(p) for p in tool.parameters)
+    return f"{tool.name}({', '.join(names)})"
+
+
+def _type_of(parameter: Parameter) -> str:
+    about = parameter.about
+    if "enum" in about:
+        return ": " + "|".join(map(_value, about["enum"]))
+    kinds = [str(option.get("type", "object")) for option in about.get("anyOf", [about])]
+    return "" if kinds == ["string"] else ": " + "|".join(kinds)
+
+
+def _value(value: object) -> str:
+    return literal(value) if isinstance(value, str) else repr(value)
 
 
 def render(calls: Sequence[Call], tools: Sequence[ToolSpec]) -> str:
     parameters = {tool.name: tool.parameters for tool in tools}
     lines = []
     for call in calls:
-        values = [call.arguments[p.name] for p in parameters[call.name] if p.name in call.arguments]
-        lines.append(f"{call.name}({', '.join(map(literal, values))})")
+        given = [(at, p.name) for at, p in enumerate(parameters[call.name]) if p.name in call.arguments]
+        # After an argument that is left out, the rest go by name.
+        values = (f"{name}=" * (at != n) + _value(call.arguments[name]) for n, (at, name) in enumerate(given))
+        lines.append(f"{call.name}({', '.join(values)})")
     return "\n".join(lines)
 
 
@@ -80,6 +95,18 @@ def checked(call: Call, tools: Sequence[ToolSpec]) -> Call:
     given = call.arguments.keys()
     if not {p.name for p in tool.parameters if p.required} <= given <= {p.name for p in tool.parameters}:
         return replace(call, error=f"wrong arguments; use {signature(tool)}")
-    if not all(isinstance(v, str) and not re.search("[\0\ud800-\udfff]", v) for v in call.arguments.values()):
-        return Call(call.name, error="every argument is a string of text", id=call.id)
+    typed = {p.name for p in tool.parameters if p.schema}
+    if not all(_is_plain(v) and (name in typed or isinstance(v, str)) for name, v in call.arguments.items()):
+        rule = "JSON's kinds of value" if typed else "a string of text"
+        return Call(call.name, error=f"every argument is {rule}", id=call.id)
     return call
+
+
+def _is_plain(value: object, depth: int = 16) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) for key in value) and _is_plain([*value, *value.values()], depth)
+    if isinstance(value, list):
+        return depth > 0 and all(_is_plain(item, depth - 1) for item in value)
+    if isinstance(value, str):
+        return not re.search("[\0\ud800-\udfff]", value)
+    return value is None or (isinstance(value, int | float) and abs(value) < 1e308)

@@ -10,6 +10,14 @@ from huerto.types import Excerpt, Offer, ToolSpec
 MAX_CALLS = 4
 
 _STRING = r"""STRING: /"([^"\\\x00-\x1F\x7F]|\\["'\\nrt])*"/ | /'([^'\\\x00-\x1F\x7F]|\\["'\\nrt])*'/"""
+_VALUE = r"""value: STRING | NUMBER | BOOLEAN | "None" | list | dict
+list: "[" (value (", " value)*)? "]"
+dict: "{" (pair (", " pair)*)? "}"
+pair: STRING ": " value
+BOOLEAN: "True" | "False"
+INTEGER: /-?(0|[1-9][0-9]{0,17})/
+NUMBER: INTEGER /(\.[0-9]{1,17})?/"""
+_RULES = {"string": "STRING", "integer": "INTEGER", "number": "NUMBER", "boolean": "BOOLEAN"}
 
 
 @lru_cache(maxsize=256)
@@ -18,7 +26,8 @@ def turn_grammar(offer: Offer) -> str:
     start = f'call ("\\n" call){{0,{MAX_CALLS - 1}}}'
     if offer.can_undo and any(tool.name == "undo" for tool in offer.tools):
         start += ' | "undo(" ")"'
-    return "\n".join([f"start: {start}", _STRING, *_calls(offer.tools, offer.shown)])
+    is_typed = any(parameter.schema for tool in offer.tools for parameter in tool.parameters)
+    return "\n".join([f"start: {start}", _STRING, *[_VALUE] * is_typed, *_calls(offer.tools, offer.shown)])
 
 
 def _calls(tools: Sequence[ToolSpec], shown: Sequence[Excerpt]) -> Iterator[str]:
@@ -41,7 +50,9 @@ def _text(text: str) -> str:
 def _call(tool: ToolSpec) -> str:
     arguments = ""
     for index, parameter in reversed(list(enumerate(tool.parameters))):
-        arguments = ('", " ' if index else "") + f"STRING {arguments}"
+        arguments = (
+            '", " ' if index else ""
+        ) + f"{_RULES.get(str(parameter.about.get('type')), 'value')} {arguments}"
         if not parameter.required:
             arguments = f"({arguments})?"
     return f'"{tool.name}(" {arguments} ")"'

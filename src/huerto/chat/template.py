@@ -81,6 +81,9 @@ class Chat:
         text = compact.render(calls, tools) if self.syntax == "compact" else ""
         return self._turn_ids(text, calls[: self.max_calls], self.syntax)
 
+    def write_prose(self, text: str) -> tuple[int, ...]:
+        return self._turn_ids(text, (), self.syntax)
+
     def _turn_ids(self, text: str, calls: Sequence[Call], syntax: Syntax) -> tuple[int, ...]:
         named = tuple(replace(call, id=call.id or call_id(n)) for n, call in enumerate(calls))
         prompt = self._encode([_ASK], syntax, prompt=True)

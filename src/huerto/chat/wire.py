@@ -13,6 +13,21 @@ def call_id(index: int) -> str:
     return f"call{index:05d}"
 
 
+def call_lines(message: Message) -> list[str]:
+    """Its calls, for reading."""
+    return [f"{call.name} {json.dumps(dict(call.arguments), ensure_ascii=False)}" for call in message.calls]
+
+
+def likely_tokens(messages: Sequence[Message]) -> int:
+    """What the endpoint last counted, and a token for every three characters since."""
+    chars = 0
+    for message in reversed(messages):
+        if message.turn and message.turn.used_tokens:
+            return message.turn.used_tokens + chars // 3
+        chars += len(message.text) + (sum(map(len, call_lines(message))) if message.turn else 0)
+    return chars // 3
+
+
 def as_dicts(
     messages: Sequence[Message], syntax: Syntax, *, json_arguments: bool = False
 ) -> list[dict[str, Any]]:

@@ -8,8 +8,11 @@ _COMMANDS = {
     "eval": "Measure a policy on tasks, in its harness.",
     "compare": "Is B better than A? Paired by task, with a 95% interval.",
     "power": "How many tasks it takes to show an effect, at 5% and 80% power.",
-    "tasks make": "Make verified repair tasks from Python repositories with tests.",
-    "tasks grade": "Run each task's own tests on each predicted patch.",
+    "tasks make": "Make proved tasks from repositories with tests, or from your own requests.",
+    "tasks grade": "Run each task's own checks on each predicted patch.",
+    "tasks check": "Audit tasks: references, flakiness, leaks, stock cheats and random edits.",
+    "tasks import": "Read SWE-bench or SWE-smith rows, or Harbor folders.",
+    "tasks export": "Write tasks as SWE-bench or SWE-smith rows, or as Harbor folders.",
     "export": "Write a run's promoted checkpoint as a folder that stock transformers loads.",
     "doctor": "Say what this machine offers: sandboxes, device and precision.",
 }
@@ -21,7 +24,9 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-app.command(App(name="tasks", help="Make repair tasks, and grade patches for them."))
+app.command(App(name="tasks", help="Make, audit and convert tasks, and grade patches for them."))
 for words, summary in _COMMANDS.items():
     group, _, name = words.rpartition(" ")
-    (app[group] if group else app).command(f"huerto.cli.commands:{name}", name=name, help=summary)
+    (app[group] if group else app).command(
+        f"huerto.cli.commands:{words.replace(' ', '_')}", name=name, help=summary
+    )

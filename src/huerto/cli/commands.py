@@ -1,22 +1,26 @@
 """The commands. Each calls the function of its name, and returns the result and the way to say it."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import huerto
 from huerto.cli import summaries
-from huerto.cli.display import Notices, display, errors, inert
-from huerto.settings import AgentSettings, EvalSettings, MakeSettings, Settings, TrainSettings
-from huerto.types import Message
-
-if TYPE_CHECKING:
-    from huerto.api.assisting import Work
+from huerto.cli.conversing import Conversation, next_request
+from huerto.cli.display import Notices, display, is_attended
+from huerto.settings import (
+    AgentSettings,
+    CheckSettings,
+    EvalSettings,
+    ExportSettings,
+    ImportSettings,
+    MakeSettings,
+    Settings,
+    TrainSettings,
+)
 
 FLAGS = Parameter(name="*")
 
@@ -25,6 +29,7 @@ FLAGS = Parameter(name="*")
 class Answer:
     result: Any
     words: Callable[[Any], Iterable[str]]
+    status: int = 0
 
 
 def _given(settings: Settings | None) -> dict[str, Any]:
@@ -36,37 +41,23 @@ def train(*, settings: Annotated[TrainSettings | None, FLAGS] = None) -> Answer:
         return Answer(huerto.train(progress=progress, **_given(settings)), summaries.report)
 
 
-def agent(request: str, /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answer:
-
-    def watch(message: Message) -> None:
-        if message.role == "assistant":
-            native = [f"{call.name} {dict(call.arguments)}" for call in message.calls if call.id]
-            errors.print(inert("\n".join([message.text, *native]).strip()), style="bold")
-        elif message.role == "tool":
-            errors.print(inert(message.text), style="dim")
-
-    def confirm(work: "Work") -> bool:
-        from rich.prompt import Confirm
-
-        errors.print(inert(work.patch))
-        return Confirm.ask("Write these changes?", console=errors, default=False)
-
-    asks = sys.stdin.isatty() and errors.is_terminal and not settings.apply
+def agent(request: str = "", /, *, settings: Annotated[AgentSettings, FLAGS]) -> Answer:
+    """
+    Args:
+        request: What to do. In a terminal, it is asked for if it is left out.
+    """
+    talk = Conversation(is_live=is_attended() and not (settings.apply and request))
     work = huerto.agent(
-        request, watch=watch, confirm=confirm if asks else None, progress=Notices(), **_given(settings)
+        request or (next_request("Request: ") if talk.is_live else ""),
+        watch=talk.watch,
+        stream=talk.stream,
+        ask=talk.ask if talk.is_live else None,
+        confirm=talk.confirm if talk.is_live else None,
+        follow_up=talk.follow_up if talk.is_live else None,
+        progress=Notices(),
+        **_given(settings),
     )
-
-    def words(work: "Work") -> Iterable[str]:
-        why = "they are a failed try" if work.is_failed_try else "--apply writes them"
-        state = "written" if work.applied else f"not written; {why}" if work.patch else "none"
-        tests = {True: "pass", False: "fail", None: "not run since the last change"}[work.tests_pass]
-        errors.print(f"{work.turns} turns, {work.ended}. Tests: {tests}. Changes: {state}.")
-        if not sys.stdout.isatty():  # a file or `git apply` needs the very bytes
-            sys.stdout.buffer.write(os.fsencode(work.patch))
-        elif work.patch and not asks:
-            yield work.patch
-
-    return Answer(work, words)
+    return Answer(work, talk.words)
 
 
 def eval(*, settings: Annotated[EvalSettings, FLAGS]) -> Answer:
@@ -96,21 +87,45 @@ def power(
     )
 
 
-def make(repo: list[Path], /, *, settings: Annotated[MakeSettings, FLAGS]) -> Answer:
+def tasks_make(repo: list[Path], /, *, settings: Annotated[MakeSettings, FLAGS]) -> Answer:
     with display() as progress:
         return Answer(huerto.tasks_make(*repo, progress=progress, **_given(settings)), summaries.made)
 
 
-def grade(file: Path, predictions: Path, /, *, settings: Annotated[Settings | None, FLAGS] = None) -> Answer:
-    return Answer(huerto.tasks_grade(file, predictions, **_given(settings)), summaries.graded)
+def tasks_grade(
+    file: Path, predictions: Path, /, *, settings: Annotated[Settings | None, FLAGS] = None
+) -> Answer:
+    with display() as progress:
+        return Answer(
+            huerto.tasks_grade(file, predictions, progress=progress, **_given(settings)), summaries.graded
+        )
 
 
-def export(run: Path, /, *, out: Path) -> Answer:
+def tasks_check(tasks: str, /, *, settings: Annotated[CheckSettings | None, FLAGS] = None) -> Answer:
+    with display() as progress:
+        found = huerto.tasks_check(tasks, progress=progress, **_given(settings))
+    return Answer(found, summaries.checked, status=int(not found.ok))
+
+
+def tasks_import(source: Path, /, *, settings: Annotated[ImportSettings, FLAGS]) -> Answer:
+    return Answer(huerto.tasks_import(source, progress=Notices(), **_given(settings)), summaries.conversion)
+
+
+def tasks_export(tasks: str, /, *, settings: Annotated[ExportSettings, FLAGS]) -> Answer:
+    with display() as progress:
+        return Answer(huerto.tasks_export(tasks, progress=progress, **_given(settings)), summaries.conversion)
+
+
+def export(run: Path, /, *, out: Path, trajectories: bool = False) -> Answer:
     """
     Args:
         out: A new folder.
+        trajectories: Also write the run's episodes there, as chat JSON Lines. They quote your code.
     """
-    return Answer(huerto.export(run, out=out), lambda e: [f"Wrote {e.out}, from the {e.promoted} weights"])
+    return Answer(
+        huerto.export(run, out=out, trajectories=trajectories),
+        lambda e: [f"Wrote {e.out}, from the {e.promoted} weights"],
+    )
 
 
 def doctor() -> Answer:
@@ -128,7 +143,10 @@ KEYS = {
         "power": ("effect", "rate"),
         "tasks.make": MakeSettings.model_fields,
         "tasks.grade": Settings.model_fields,
-        "export": ("out",),
+        "tasks.check": CheckSettings.model_fields,
+        "tasks.import": ImportSettings.model_fields,
+        "tasks.export": ExportSettings.model_fields,
+        "export": ("out", "trajectories"),
         "doctor": (),
     }.items()
 }

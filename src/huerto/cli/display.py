@@ -1,6 +1,7 @@
 """Progress, on standard error: a live line in a terminal, and a plain log elsewhere."""
 
 import re
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,22 @@ def _escaped(match: re.Match[str]) -> str:
     return ascii(match[0])[1:-1]
 
 
+def is_attended() -> bool:
+    """Whether someone can answer a prompt."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def read_line(prompt: str) -> str:
+    """Empty at the end of input."""
+    try:
+        if sys.stdout.isatty() and sys.stdout is sys.__stdout__:
+            return input(prompt).strip()  # line editing needs to know the prompt
+        errors.print(prompt, end="")
+        return input().strip()
+    except EOFError:
+        return ""
+
+
 class Notices(Progress):
     def say(self, text: str) -> None:
         errors.print(inert(text))
@@ -35,6 +52,15 @@ class Display(Notices):
         self._bars = bars
         self._line = bars.add_task("", total=1, figures="")
         self._logged = ("", 0.0)
+
+    def confirm(self, question: str) -> bool:
+        if not is_attended():
+            return False
+        self._bars.stop()
+        self.say(question)
+        answer = read_line("[y/n] (n): ").lower()
+        self._bars.start()
+        return answer in ("y", "yes")
 
     def show(self, activity: str, share: float, figures: Mapping[str, str] | None = None) -> None:
         details = "  ".join(f"{name} {value}" for name, value in (figures or {}).items())

@@ -26,7 +26,7 @@ from huerto.cli.app import app
 from huerto.cli.commands import KEYS, Answer
 from huerto.cli.config import read_config
 from huerto.cli.display import errors, inert
-from huerto.errors import HuertoError, InputError
+from huerto.errors import HuertoError, InputError, Terminated
 from huerto.settings import explain
 
 
@@ -50,11 +50,13 @@ def run(
     if isinstance(answer, Answer):
         for line in [dumps(asdict(answer.result))] if json else map(inert, answer.words(answer.result)):
             print(line)
+        if answer.status:
+            sys.exit(answer.status)
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and rows make many objects, and few of them are garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         app.meta(sys.argv[1:], exit_on_error=False, print_error=False)
     except CycloptsError as error:
@@ -64,8 +66,13 @@ def main() -> None:
         _fail(str(error), 2)
     except (HuertoError, OSError, sqlite3.Error) as error:
         _fail(str(error), 1)
-    except KeyboardInterrupt:
-        _fail("Stopped. A training run goes on with --resume.", 130)
+    except KeyboardInterrupt as interrupt:
+        advice = "A training run goes on with --resume." if "train" in sys.argv else str(interrupt)
+        _fail(f"Stopped. {advice}".strip(), 130)
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
 
 
 def _fail(message: str, status: int) -> NoReturn:

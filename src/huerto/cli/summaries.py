@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from huerto.api.converting import Conversion
     from huerto.api.diagnosing import Machine
     from huerto.api.evaluating import Evaluation
-    from huerto.api.tasks import Graded, Made
+    from huerto.api.tasks import Checked, Graded, Made
     from huerto.evals.comparison import Comparison
     from huerto.stats import Estimate
     from huerto.training.report import Report
@@ -25,9 +26,7 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
     if kinds:
-        yield "By kind of bug: " + ", ".join(
-            f"{kind} {estimate.mean:.0%}" for kind, estimate in kinds.items()
-        )
+        yield "By kind: " + ", ".join(f"{kind} {estimate.mean:.0%}" for kind, estimate in kinds.items())
 
 
 def report(r: Report) -> Iterator[str]:
@@ -88,10 +87,26 @@ def graded(g: Graded) -> Iterator[str]:
     yield _counts(Counter(row["status"] for row in g.results))
 
 
+def checked(c: Checked) -> Iterator[str]:
+    for finding in (*c.problems, *c.warnings):
+        yield f"{finding.kind:<16}{finding.instance_id}  {finding.detail}"
+    faulty = len({finding.instance_id for finding in c.problems})
+    yield f"{faulty} of {c.tasks} tasks have problems; {len(c.warnings)} may have weak tests."
+
+
+def conversion(c: Conversion) -> Iterator[str]:
+    yield f"Wrote {c.tasks} tasks to {c.out}" + f"; {c.need_container} run in a container" * bool(
+        c.need_container
+    )
+    for reason, count in Counter(c.skipped.values()).most_common():
+        yield f"Skipped {count}: each {reason}."
+
+
 def machine(m: Machine) -> Iterator[str]:
     yield f"Device: {m.device}, in {m.dtype}; {m.cores} cores, {m.memory_gb} GB"
     for sandbox in m.sandboxes:
         yield f"Sandbox {sandbox.name}: {'passes' if sandbox.ok else 'unusable'} ({sandbox.detail})"
+    yield f"Containers: {m.container_engine or 'neither Podman nor Docker answers'}"
     yield ", ".join(f"{name} {version}" for name, version in m.versions.items())
     if not m.ok:
         yield "No sandbox passes its self-test, so huerto will run no code here. Install bubblewrap."

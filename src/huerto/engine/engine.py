@@ -1,7 +1,7 @@
 """Continuous batching: requests join and leave between steps."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from statistics import fmean
@@ -37,6 +37,10 @@ class Engine:
         self._seats = 0
         self._scheduled = False
 
+    @property
+    def max_context(self) -> int:
+        return min(self.model.max_context, self.capacity)
+
     @contextmanager
     def seat(self) -> Iterator[None]:
         self._seats += 1
@@ -52,9 +56,13 @@ class Engine:
         sampling: Sampling,
         grammar: str | None = None,
         phrases: Sequence[int] = (),
+        watch: Callable[[list[int]], None] | None = None,
     ) -> Turn:
-        """A turn's tokens, without text or calls. `phrases` are likely ids, from which to draft."""
-        limit = min(self.model.max_context, self.capacity)
+        """A turn's tokens, without text or calls.
+
+        `phrases` are likely ids, from which to draft. `watch` is given the ids so far after each step.
+        """
+        limit = self.max_context
         if len(context) >= limit:
             raise ContextFull(f"The conversation has {len(context)} tokens, and the context holds {limit}.")
         sampling = replace(sampling, max_tokens=min(sampling.max_tokens, limit - len(context)))
@@ -70,6 +78,7 @@ class Engine:
         if not request.done:
             self._waiting[request] = asyncio.get_running_loop().create_future()
             self._arrivals.append(request)
+            request.watch = watch
             self._wake()
             try:
                 await self._waiting[request]
@@ -117,6 +126,9 @@ class Engine:
                 self.release()
                 self._sampler = Sampler(self.model, self._pool)
             self.computed_tokens += self._sampler.step(self._queue, self._room())
+            for request in self._queue:
+                if request.watch:
+                    request.watch(request.tokens[request.start :])
         except Exception as error:
             self.release()
             for request in self._queue:

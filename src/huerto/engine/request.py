@@ -62,6 +62,7 @@ class Request:
         self.versions: list[int] = []
         self.entropy = 0.0
         self.ended = False
+        self.watch: Callable[[list[int]], None] | None = None
         self.allowed: NDArray[np.bool_] | None = None  # for the next token; None allows all
         self._random = random.Random(sampling.seed)
         self._numbers: list[float] = []  # that decide its tokens, one each

@@ -27,11 +27,11 @@ class Fix:
         return Call("edit", {"path": self.path, "old": self.old, "new": self.new})
 
 
-def reference_fixes(broken: Workspace) -> Iterator[Fix]:
-    """The edits that lead from a task's workspace back to its base."""
-    for path in broken.changes:
+def reference_fixes(broken: Workspace, reference: Workspace) -> Iterator[Fix]:
+    """The edits that lead from one to the other."""
+    for path in reference.differing(broken):
         try:
-            old, new = Desk(broken).lines(path), Desk(Workspace(broken.base)).lines(path)
+            old, new = Desk(broken).lines(path), Desk(reference).lines(path)
         except ToolError:  # a file came or went, which no edit undoes; the demonstration will not pass
             continue
         # difflib is slow on a long file, so it gets only the part that differs.

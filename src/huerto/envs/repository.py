@@ -9,34 +9,27 @@ from functools import partial
 from itertools import chain, repeat
 
 from huerto.sandbox import Workspace
-from huerto.suite import Suite
-from huerto.tasks import broken_workspace, verify
+from huerto.tasks import verify
 from huerto.tools.desk import Desk, Reply, Room
-from huerto.tools.toolbox import TOOLS, run_calls
+from huerto.tools.guides import guide
+from huerto.tools.toolbox import run_calls
 from huerto.types import Call, Message, Offer, Score, Step, Task
 
 
 class RepositoryEnv:
-    def __init__(
-        self,
-        room: Room,
-        start: Workspace,
-        tools: Sequence[str],
-        verifier: Callable[[Workspace], Score] | None = None,
-    ) -> None:
-        self.desk = Desk(start)
+    def __init__(self, room: Room, verifier: Callable[[Workspace, str], Score] | None = None) -> None:
+        self.desk = Desk(room.start)
         self._room = room
-        self._start = start
-        self._tools = tuple(TOOLS[name].spec for name in tools)
+        self._tools = tuple(tool.spec for tool in room.tools.values())
+        self._guide = guide(room.start, "", room.max_guide_chars)
         self._verifier = verifier
 
     @classmethod
-    def for_task(cls, task: Task, suite: Suite, tools: Sequence[str], max_output_chars: int) -> RepositoryEnv:
-        room = Room(task.statement, suite.sandbox, suite.interpreter, lambda: suite, max_output_chars)
-        return cls(room, broken_workspace(suite, task), tools, partial(verify, suite, task))
+    def for_task(cls, task: Task, room: Room) -> RepositoryEnv:
+        return cls(room, partial(verify, room.project, task))
 
     async def reset(self) -> str:
-        self.desk = Desk(self._start)
+        self.desk = Desk(self._room.start)
         return self._room.request
 
     async def step(self, calls: Sequence[Call]) -> Step:
@@ -51,7 +44,7 @@ class RepositoryEnv:
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
-        return Offer(self._tools, self.desk.excerpts(), can_undo=self.desk.before_edit is not None)
+        return Offer(self._tools, self.desk.excerpts(), self.desk.before_edit is not None, self._guide)
 
     def fork(self) -> RepositoryEnv:
         return copy(self)
@@ -59,11 +52,11 @@ class RepositoryEnv:
     async def score(self) -> Score:
         if self._verifier is None:
             return Score.unscored("the request has no verifier")
-        return await asyncio.to_thread(self._verifier, self.desk.workspace)
+        return await asyncio.to_thread(self._verifier, self.desk.workspace, self.desk.answer)
 
     async def close(self) -> None:
         """A workspace is a value, and holds nothing to release."""
 
     def patch(self) -> str:
         """The agent's changes, as a diff."""
-        return self.desk.workspace.diff(self._start)
+        return self.desk.workspace.diff(self._room.start)

@@ -22,9 +22,11 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
     desk = arena.env(task).desk
     guesses: list[Call] | None = None
 
-    def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
+    def script(messages: Sequence[Message], offer: Offer) -> list[Call] | str:
         nonlocal guesses
-        if messages[-1].role == "user":
+        if offer.prose:
+            return "I am guessing."
+        if guesses is None and messages[-1].role == "user":
             return [TEST]
         if guesses is None:
             guesses = _guesses(desk, offer, messages[-1].text, random.Random(f"{seed}/{task.id}"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +27,7 @@ class LocalPolicy:
     engine: Engine
     chat: Chat
     mask: bool = False
+    stream: Callable[[str], None] | None = None  # is given a turn's text as it is sampled
 
     @classmethod
     def of(cls, model: Model, syntax: Syntax | None = None, *, mask: bool = False) -> LocalPolicy:
@@ -34,11 +35,30 @@ class LocalPolicy:
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
         context = self.chat.context(messages, offer.tools)
+        grammar, sent = turn_grammar(offer) if self.mask and not offer.prose else None, 0
+
+        def watch(ids: Sequence[int]) -> None:
+            nonlocal sent
+            # A token can end in the middle of a character.
+            text = self.engine.model.tokenizer.decode(list(ids), skip_special_tokens=True).rstrip("\ufffd")
+            if self.stream and len(text) > sent:
+                self.stream(text[sent:])
+                sent = len(text)
+
         turn = await self.engine.sample(
-            context, sampling, turn_grammar(offer) if self.mask else None, self._phrases
+            context, sampling, grammar, self._phrases, watch if self.stream else None
         )
+        if self.stream:
+            watch(turn.ids)
         text, calls = self.chat.read(context, turn.ids, offer.tools)
         return replace(turn, text=text, calls=calls)
+
+    @property
+    def max_context(self) -> int:
+        return self.engine.max_context
+
+    def tokens(self, messages: Sequence[Message], offer: Offer) -> int:
+        return len(self.chat.context(messages, offer.tools))
 
     def seat(self) -> AbstractContextManager[object]:
         return self.engine.seat()

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from huerto.chat.calls import render
 from huerto.chat.template import Chat
+from huerto.chat.wire import call_id, likely_tokens
 from huerto.types import Call, Message, Offer, Sampling, Turn
 
-Script = Callable[[Sequence[Message], Offer], Sequence[Call]]
+Script = Callable[[Sequence[Message], Offer], Sequence[Call] | str]
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,26 @@ class ScriptedPolicy:
 
     script: Script
     chat: Chat | None = None
+    max_context: int | None = None
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
-        calls = tuple(replace(call, id=f"call{n:05d}") for n, call in enumerate(self.script(messages, offer)))
-        turn = Turn(render(calls, offer.tools), calls)
+        reply = self.script(messages, offer)
+        if isinstance(reply, str):
+            turn = Turn(reply)
+        else:
+            calls = tuple(replace(call, id=call_id(number)) for number, call in enumerate(reply))
+            turn = Turn(render(calls, offer.tools), calls)
         if self.chat is None:
             return turn
-        return replace(
-            turn, context=self.chat.context(messages, offer.tools), ids=self.chat.write(calls, offer.tools)
+        ids = (
+            self.chat.write_prose(reply)
+            if isinstance(reply, str)
+            else self.chat.write(turn.calls, offer.tools)
         )
+        return replace(turn, context=self.chat.context(messages, offer.tools), ids=ids)
+
+    def tokens(self, messages: Sequence[Message], offer: Offer) -> int:
+        return len(self.chat.context(messages, offer.tools)) if self.chat else likely_tokens(messages)
 
     def seat(self) -> AbstractContextManager[object]:
         return nullcontext()

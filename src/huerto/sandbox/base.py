@@ -13,7 +13,17 @@ from weakref import WeakValueDictionary
 
 from huerto.errors import InputError
 from huerto.sandbox import view
-from huerto.sandbox.entry import LINK, Entry, Tree, checksum, digest_of, file_mode, is_debris, tidy, with_changes
+from huerto.sandbox.entry import (
+    LINK,
+    Entry,
+    Tree,
+    checksum,
+    digest_of,
+    file_mode,
+    is_debris,
+    tidy,
+    with_changes,
+)
 from huerto.sandbox.git import blobs, commit_id, git
 from huerto.sandbox.listing import DEPENDENCIES, every_file, holds_answers, source_files, within
 
@@ -56,7 +66,9 @@ class Base:
         new = sorted({*files.values()} - known.keys())
         for about, data in zip(new, blobs(origin, [about.split()[2] for about in new]), strict=True):
             known[about] = _shared[about] = Entry(data or b"", int(about.split()[0], 8))
-        entries = {path: known[about] for path, about in files.items() if not holds_answers(known[about].data)}
+        entries = {
+            path: known[about] for path, about in files.items() if not holds_answers(known[about].data)
+        }
         return cls(origin, MappingProxyType(entries))
 
     @cached_property

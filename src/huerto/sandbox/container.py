@@ -97,7 +97,7 @@ class Container:
         limits: Limits = DEFAULT_LIMITS,
         mounts: Mapping[str, Path] | None = None,
     ) -> Completed:
-        """As `Sandbox.run`. It sees nothing of this machine but `mounts`, so `readable` and `hidden` are idle."""
+        """As `Sandbox.run`. It sees only `mounts` of this machine, whatever is `readable`."""
         words, tmp = checked_words(argv), scratch().new_folder("tmp-")
         volumes = {self.workdir: folder, _TMP: tmp, **(mounts or {})}
         command = [
@@ -112,6 +112,7 @@ class Container:
         output = Output(folder, tmp, limits.max_output_bytes)
         try:
             timed_out = _converse(command, output, tmp / "started", limits.timeout_s)
+            scratch().check_running()
             text, truncated = output.result()
             if not (tmp / "started").exists():
                 raise HuertoError(f"The container did not start: {text.strip()}")
@@ -140,8 +141,11 @@ def left_file(path: Path, max_bytes: int = 64 << 20) -> bytes:
 def _converse(command: Sequence[str], output: Output, started: Path, timeout_s: float) -> bool:
     """Returns whether the time ran out."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, start_new_session=True) as client:
-        assert client.stdin and (stream := client.stdout)
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, start_new_session=True
+    ) as client:
+        stream = client.stdout
+        assert client.stdin and stream
 
         def collect() -> None:
             while chunk := os.read(stream.fileno(), 1 << 16):

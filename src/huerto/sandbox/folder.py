@@ -128,7 +128,9 @@ class Folder:
         if self._watch and focus is None:
             self._watch.add(parent, prefix.rstrip("/"))
 
-    def _fits(self, parent: int, name: str, path: str, status: os.stat_result, want: Entry | Tree | None) -> bool:
+    def _fits(
+        self, parent: int, name: str, path: str, status: os.stat_result, want: Entry | Tree | None
+    ) -> bool:
         if not isinstance(want, Entry):
             return want is not None and stat.S_ISDIR(status.st_mode)
         if status.st_nlink > 1:  # a write to the other name would change this one
@@ -138,7 +140,9 @@ class Folder:
             self._known[path] = (self._known[path][0], want)  # so that the base's copy is the only one
         return found is want or found == want
 
-    def _look(self, parent: int, name: str, path: str, status: os.stat_result, max_bytes: int) -> Entry | None:
+    def _look(
+        self, parent: int, name: str, path: str, status: os.stat_result, max_bytes: int
+    ) -> Entry | None:
         """What is at this name, read from disk only if it may have changed since it was last seen."""
         stamp = (status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns)
         if (known := self._known.get(path)) and known[0] == stamp:
@@ -208,7 +212,9 @@ def _paths(tree: Tree, prefix: str, focus: Focus) -> Iterator[str]:
             yield prefix + name
 
 
-def _walk(parent: int, prefix: str, held: Tree, focus: Focus) -> Iterator[tuple[int, str, str, os.stat_result]]:
+def _walk(
+    parent: int, prefix: str, held: Tree, focus: Focus
+) -> Iterator[tuple[int, str, str, os.stat_result]]:
     for name, status in list(_statuses(parent, focus)):
         below = held.get(name)
         if below is None and is_debris(name):

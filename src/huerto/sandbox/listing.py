@@ -36,7 +36,10 @@ Files = Iterator[tuple[str, os.stat_result]]
 def within(path: str, scope: Sequence[str]) -> bool:
     """Whether a path is one of these files, lies in one of these folders, or matches one as a pattern."""
     return any(
-        part in (".", path) or path.startswith(f"{part}/") or fnmatchcase(path, part) or fnmatchcase(path, f"{part}/*")
+        part in (".", path)
+        or path.startswith(f"{part}/")
+        or fnmatchcase(path, part)
+        or fnmatchcase(path, f"{part}/*")
         for part in scope
     )
 

@@ -81,6 +81,7 @@ class Sandbox:
         """Run a command in `folder`, with no input, until it ends or its time is up."""
         with self._start(argv, folder, readable, hidden, env, limits, interactive=False) as process:
             timed_out = process.wait(limits.timeout_s) is None
+        scratch().check_running()
         output, truncated = process.output()
         if (exit_code := process.poll()) is None or exit_code < 0:
             raise HuertoError(f"The sandbox's warden died with status {exit_code}: {output}")
@@ -110,6 +111,7 @@ class Sandbox:
         interactive: bool,
     ) -> Process:
         words = checked_words(argv)
+        scratch().check_running()
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. A command needs an existing folder to run in.")
         tmp = scratch().new_folder("tmp-")

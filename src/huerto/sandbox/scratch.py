@@ -8,11 +8,12 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from huerto.errors import HuertoError
 from huerto.sandbox import view
 
 # Neither tool follows links, and both cope with any depth.
@@ -27,6 +28,23 @@ class Scratch:
     root: Path
     lease: int
     at_exit: set[Callable[[], None]] = field(default_factory=set)
+    halted: threading.Event = field(default_factory=threading.Event)
+
+    @contextmanager
+    def halt(self) -> Iterator[None]:
+        """End every command, and start none inside this block."""
+        self.halted.set()
+        try:
+            for end in list(self.at_exit):
+                end()
+            yield
+        finally:
+            self.halted.clear()
+
+    def check_running(self) -> None:
+        """So that a command which huerto ended is never taken for the code's own failure."""
+        if self.halted.is_set():
+            raise HuertoError("The work was interrupted.")
 
     def new_folder(self, prefix: str) -> Path:
         return Path(tempfile.mkdtemp(prefix=prefix, dir=self.root))

@@ -38,7 +38,9 @@ class View:
     loopback: bool
 
     @classmethod
-    def of(cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path], loopback: bool) -> View:
+    def of(
+        cls, folder: Path, tmp: Path, readable: Sequence[Path], hidden: Sequence[Path], loopback: bool
+    ) -> View:
         named = tuple(path.absolute() for path in (*_SYSTEM, *readable) if path.exists())
         rules = dict.fromkeys((*_always_hidden.copy(), *(path.resolve() for path in hidden)), False)
         rules |= dict.fromkeys((path.resolve() for path in named), True)

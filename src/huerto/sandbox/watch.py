@@ -5,7 +5,13 @@ from __future__ import annotations
 from inotify_simple import INotify, flags
 
 _EVENTS = (
-    flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+    flags.MODIFY
+    | flags.ATTRIB
+    | flags.CLOSE_WRITE
+    | flags.CREATE
+    | flags.DELETE
+    | flags.MOVED_FROM
+    | flags.MOVED_TO
 )
 EVERYTHING = ""
 

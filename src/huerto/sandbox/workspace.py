@@ -79,7 +79,9 @@ class Workspace:
 
     def differing(self, other: Workspace) -> list[str]:
         """The paths at which the two differ, in order."""
-        paths = {*self.overlay, *other.overlay} if self.base is other.base else {*self.paths(), *other.paths()}
+        paths = (
+            {*self.overlay, *other.overlay} if self.base is other.base else {*self.paths(), *other.paths()}
+        )
         return [path for path in sorted(paths) if self.entry(path) != other.entry(path)]
 
     def taking(self, other: Workspace, paths: Iterable[str]) -> Workspace:
@@ -92,7 +94,8 @@ class Workspace:
 
     def apply(self, patch: str, reverse: bool = False) -> Workspace:
         """Apply a whole patch as `git apply` does, or raise InputError."""
-        files = parse(patch)
+        if not (files := parse(patch)):
+            return self
         done: dict[str, Entry | None] = {}
 
         def current(path: str) -> Entry | None:

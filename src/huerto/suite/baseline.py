@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
-import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
+from itertools import batched
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from huerto.errors import InputError
-from huerto.sandbox import Base, Interpreter, Workspace
+from huerto.progress import Progress
+from huerto.sandbox import Workspace
+from huerto.suite import causes
+from huerto.suite.journal import Journal
 from huerto.suite.layout import looks_like_test_file
 from huerto.suite.output import import_failure_text
 from huerto.suite.pool import Pool, code_version
 from huerto.suite.report import Status
-from huerto.suite.runs import Job, execute
+from huerto.suite.runs import Job, execute, files_of
+from huerto.suite.site import Site
 
-QUICK_CPU_S = 0.1
-QUICK_WALL_S = 1.0
+WALL_FACTOR = 10  # a test may wait this many times as long as it may compute
 PATIENT_CPU_S = 60.0
 UNTRACED_CPU_S = 0.5  # tracing a slower test would cost more than always running it
 TRACED_CPU_S = 10.0
+BATCH = 200  # tests; an interruption loses at most one batch
+SAMPLE = 16  # tests, from which the time is estimated
 Events = dict[str, Mapping[str, Any]]
+
+
+class MissingModules(InputError):
+    def __init__(self, site: Site, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"The tests of {site.base.origin} cannot be imported by {site.interpreter.path}:\n{cause}\n"
+            "Install the repository's dependencies there, name another interpreter with --python, "
+            "or have huerto build an environment with --build-env."
+        )
 
 
 def memory_mb(quick: bool) -> int:
@@ -53,6 +64,7 @@ class Baseline:
     left_out: Mapping[str, str]
     uncollected: Sequence[str]  # files that cannot be imported
     test_files: Sequence[str]
+    doctested: Sequence[str]  # source files whose docstrings are tests
     called_at_import: Mapping[str, Sequence[int]]  # first lines of functions, for each imported file
     import_s: float
     cold: bool  # pytest itself imports the repository
@@ -67,100 +79,147 @@ class Baseline:
         return index
 
 
-def load_baseline(pool: Pool, base: Base, interpreter: Interpreter, quick: bool) -> Baseline:
-    """From the cache, or measured now."""
+def load_baseline(pool: Pool, quick: bool, progress: Progress) -> Baseline:
+    """Whatever the cache lacks is measured now."""
+    site, interpreter = pool.site, pool.site.interpreter
     # Installing or removing a package changes the time of its folder.
     folders = (f for root in interpreter.readable for f in root.glob("python*/site-packages"))
     packages = [(str(folder), folder.stat().st_mtime_ns) for folder in sorted(folders)]
     # A test can pass in one sandbox and fail in another.
-    runner = (str(interpreter.path), interpreter.version, packages, pool.sandbox.name, code_version())
-    key = repr((base.digest, runner, quick))
-    file = user_cache_path("huerto") / "baselines" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-    try:
-        saved = json.loads(file.read_text())
-    except (FileNotFoundError, ValueError):
-        baseline = _measure(pool, base, interpreter, quick)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as staging:
-            staging.write(json.dumps(baseline, default=vars))
-        Path(staging.name).replace(file)
-        return baseline
-    return Baseline(**{**saved, "tests": {test: Measured(**row) for test, row in saved["tests"].items()}})
-
-
-def _measure(pool: Pool, base: Base, interpreter: Interpreter, quick: bool) -> Baseline:
-    survey = pool.survey()
-    _require_tests(survey, base, interpreter)
-    test_files = {test.partition("::")[0] for test in {*survey["tests"]} - {*survey["doctests"]}}
-    left_out = {}
+    runner = (str(interpreter.path), interpreter.version, packages, site.sandbox.name, code_version())
+    journal = Journal(site.base.digest, site.setup, runner, quick)
+    survey = journal.get("survey", lambda: _with_tests(pool.survey(), site))
+    candidates: list[str] = survey["tests"]
+    trial = _Trial(pool, journal, survey, quick, progress)
+    trial.estimate(candidates)
+    first = trial.in_batches("first", candidates, trial.limit_s)
     if quick:
-        left_out = dict.fromkeys(survey["errors"], "cannot be imported")
-        for test in survey["doctests"]:
-            path = test.partition("::")[0]
-            if not path.endswith(".py"):
-                test_files.add(path)
-            elif not (path in test_files or looks_like_test_file(path)):
-                left_out[test] = "is in a source file, where a patch could rewrite it"
-    candidates = [test for test in survey["tests"] if test not in left_out]
+        left_out, second = trial.sift(first)
+    else:
+        traceable = [test for test in candidates if first[test].get("cpu_s", math.inf) < UNTRACED_CPU_S]
+        left_out, second = {}, trial.in_batches("traced", traceable, TRACED_CPU_S, trace=True)
+    tests = {t: _measured(first[t], second.get(t, {})) for t in candidates if t not in left_out}
+    if not tests:
+        test, cause = next(iter(left_out.items()))
+        if cause == causes.NO_MODULE:
+            raise MissingModules(site, _error(first[test]["failure"]))
+        raise InputError(
+            f"None of the tests of {site.base.origin} can be used: {test} {cause}, for one. Training needs "
+            f"tests that pass reliably in under {trial.limit_s} s each; fix or add some, or see "
+            f"{causes.REMEDIES.get(cause, '--tests')}."
+        )
+    for file, facts in survey["errors"].items() if quick else ():
+        left_out[file] = causes.NO_MODULE if facts["type"] == "ModuleNotFoundError" else causes.UNIMPORTABLE
+    in_source = {t for t in survey["doctests"] if t.partition("::")[0].endswith(".py")}
+    test_files = files_of({*candidates} - in_source)
+    doctested = [
+        path for path in files_of(in_source) if not (path in test_files or looks_like_test_file(path))
+    ]
+    facts = survey["called"], survey["import_s"], survey["cold"]
+    return Baseline(tests, left_out, list(survey["errors"]), test_files, doctested, *facts)
 
-    def run(tests: Sequence[str], limit_s: float, trace: bool) -> Events:
-        """Run them all, in a new child after each hang or crash."""
+
+@dataclass(frozen=True)
+class _Trial:
+    """Runs of the base's tests. Each is kept in the journal."""
+
+    pool: Pool
+    journal: Journal
+    survey: Mapping[str, Any]
+    quick: bool
+    progress: Progress
+
+    @property
+    def limit_s(self) -> float:
+        return self.pool.site.setup.max_test_s if self.quick else PATIENT_CPU_S
+
+    def estimate(self, tests: Sequence[str]) -> None:
+        """From a sample of the tests, each run alone."""
+        if "first 0" in self.journal or len(tests) < 2 * SAMPLE:
+            return
+        sample, started = tests[:: len(tests) // SAMPLE], time.monotonic()
+        in_test_s = sum(self._run([test], self.limit_s)[test].get("wall_s", self.limit_s) for test in sample)
+        alone_s = (time.monotonic() - started + in_test_s) / self.pool.size if self.quick else 2 * in_test_s
+        seconds = (alone_s + (1 + self.quick) * in_test_s) * len(tests) / len(sample)
+        causes.tell_estimate(self.progress, self.pool.site.base.origin, len(tests), seconds)
+
+    def in_batches(
+        self, name: str, tests: Sequence[str], limit_s: float, *, trace: bool = False, seed: int = 0
+    ) -> Events:
         events: Events = {}
+        for number, batch in enumerate(batched(tests, BATCH)):
+            if (key := f"{name} {number}") not in self.journal:
+                self.progress.show("running the tests", len(events) / len(tests))
+            events |= self.journal.get(key, partial(self._run, batch, limit_s, trace, seed))
+        return events
+
+    def sift(self, first: Events) -> tuple[dict[str, str], Events]:
+        """Why each untrusted test is left out, and the traced run of each other."""
+        left_out = {
+            test: causes.of_status(event["status"], _error(event.get("failure")))
+            for test, event in first.items()
+            if event["status"] != "passed"
+        }
+        kept = [test for test in first if test not in left_out]
+        traced: Events = {}
+        limit_s = max(TRACED_CPU_S, 20 * self.limit_s)
+
+        def alone(test: str) -> Events:
+            """It shows whether it leans on another, and no cache hides what it covers."""
+            if (key := f"alone {test}") not in self.journal:
+                self.progress.show("measuring coverage", len(traced) / len(kept))
+            return dict(self.journal.get(key, lambda: self._run([test], limit_s, True)))
+
+        threads = ThreadPoolExecutor(self.pool.size if len(kept) > 100 else 1)
+        try:
+            for events in threads.map(alone, kept):
+                traced |= events
+        finally:
+            threads.shutdown(cancel_futures=True)
+        for test in kept:
+            if traced[test]["status"] != "passed":
+                left_out[test] = causes.NOT_ALONE
+            elif min(first[test]["wall_s"], traced[test]["wall_s"]) > WALL_FACTOR * self.limit_s:
+                left_out[test] = causes.SLOW
+        kept = [test for test in kept if test not in left_out]
+        for seed in range(1, 1 + causes.repeats(sum(first[test]["wall_s"] for test in kept))):
+            again = self.in_batches(f"seed {seed}", kept, limit_s, seed=seed)
+            left_out |= {test: causes.FLAKY for test in kept if again[test]["status"] != "passed"}
+        return left_out, traced
+
+    def _run(self, tests: Sequence[str], limit_s: float, trace: bool = False, seed: int = 0) -> Events:
+        """Run them all, in a new child after each hang or crash."""
+        site, events = self.pool.site, Events()
         while remaining := [(test, limit_s, trace) for test in tests if test not in events]:
-            job = Job(remaining, memory_mb(quick), import_s=TRACED_CPU_S)
-            ended = execute(pool, "hot", Workspace(base), job).tests
+            extra = {
+                "files": files_of(tests),
+                "imported": [],
+                "changed": [],
+                "ignored": list(self.survey["errors"]),
+            }
+            job = Job(remaining, memory_mb(self.quick), PATIENT_CPU_S, seed=seed, extra=extra)
+            ended = execute(
+                self.pool, "warm" if site.setup.services else "hot", Workspace(site.base), job
+            ).tests
             events.update(ended or {remaining[0][0]: {"status": "missing"}})
         return events
 
-    first = run(candidates, QUICK_CPU_S if quick else PATIENT_CPU_S, False)
-    if quick:
-        left_out |= {test: cause for test in candidates if (cause := _objection(first[test]))}
-        # Alone, a test shows whether it leans on another, and no cache hides what it covers.
-        alone = [test for test in candidates if test not in left_out]
-        with ThreadPoolExecutor(pool.size if len(alone) > 100 else 1) as threads:
-            runs = threads.map(lambda test: run([test], TRACED_CPU_S, True), alone)
-            second = {test: event for events in runs for test, event in events.items()}
-        for test in alone:
-            if second[test]["status"] != "passed":
-                left_out[test] = "is flaky, or depends on other tests"
-            elif min(first[test]["wall_s"], second[test]["wall_s"]) > QUICK_WALL_S:
-                left_out[test] = "is slow"
-    else:
-        traceable = [test for test in candidates if first[test].get("cpu_s", math.inf) < UNTRACED_CPU_S]
-        second = run(traceable, TRACED_CPU_S, True)
-    tests = {
-        test: _measured(first[test], second.get(test, {})) for test in candidates if test not in left_out
-    }
-    if not tests:
-        test, cause = next(iter(left_out.items()))
-        raise InputError(
-            f"None of the tests of {base.origin} can be used: {test} {cause}, for one. "
-            f"Training needs tests that pass reliably in under {QUICK_CPU_S} s each; fix or add some."
-        )
-    facts = survey["called"], survey["import_s"], survey["cold"]
-    return Baseline(tests, left_out, list(survey["errors"]), sorted(test_files), *facts)
 
-
-def _require_tests(survey: Mapping[str, Any], base: Base, interpreter: Interpreter) -> None:
+def _with_tests(survey: Mapping[str, Any], site: Site) -> Mapping[str, Any]:
     if survey["tests"]:
-        return
+        return survey
     if not survey["errors"]:
         raise InputError(
-            f"{base.origin} has no tests that pytest can find. Tests decide whether a change is right: "
-            "add some, in files named test_*.py."
+            f"{site.base.origin} has no tests that pytest can find. Tests decide whether a change is right: "
+            "add some, in files named test_*.py. For another language, give --test-command."
         )
     facts = next(iter(survey["errors"].values()))
     cause = import_failure_text(facts) + ("" if facts["frames"] else f"\n{survey['stderr']}")
-    raise InputError(
-        f"The tests of {base.origin} cannot be imported by {interpreter.path}:\n{cause.strip()}\n"
-        "Install the repository's dependencies there, or name another interpreter with --python."
-    )
+    raise MissingModules(site, cause.strip())
 
 
-def _objection(event: Mapping[str, Any]) -> str | None:
-    if event["status"] == "failed":
-        return "is slow" if event["failure"]["type"] == "Timeout" else "fails already"
-    return None if event["status"] == "passed" else f"is {event['status']}"
+def _error(facts: Mapping[str, Any] | None) -> str:
+    return f"{facts['type']}: {facts['message']}" if facts else ""
 
 
 def _measured(plain: Mapping[str, Any], traced: Mapping[str, Any]) -> Measured:

@@ -14,15 +14,17 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_cache_path
 
 from huerto.errors import HuertoError, InputError
-from huerto.sandbox import Base, Folder, Interpreter, Limits, Process, Sandbox, Workspace
-from huerto.suite.layout import import_roots, looks_like_test_file, unused_plugins
+from huerto.sandbox import Folder, Limits, Process, Sandbox, Workspace
+from huerto.sandbox.scratch import scratch
+from huerto.suite.layout import looks_like_test_file, pytest_options, unused_plugins
+from huerto.suite.site import Site
 
 Tier = Literal["hot", "warm"]
 PACKAGE = "huerto_worker"
@@ -77,10 +79,12 @@ class _Slot:
 class Pool:
     """Runs requests on up to one slot for each processor."""
 
-    def __init__(self, base: Base, interpreter: Interpreter, sandbox: Sandbox) -> None:
-        self._base = base
-        self._interpreter = interpreter
-        self.sandbox = sandbox
+    def __init__(self, site: Site) -> None:
+        if not isinstance(site.sandbox, Sandbox):
+            raise InputError(
+                f"Tests in the image {site.setup.image} need a `test_command` in the task's setup."
+            )
+        self.site, self._base, self._sandbox = site, site.base, site.sandbox
         self._closed = False
         self.size = os.cpu_count() or 1
         # Last in, first out, so that a second slot starts only when two runs overlap.
@@ -105,6 +109,7 @@ class Pool:
     def run(self, tier: Tier, workspace: Workspace, request: Mapping[str, Any], wall_s: float) -> Reply:
         with self._slot() as slot:
             # A worker can die of outside causes. If a new one dies too, the code under test did it.
+            trouble = ""
             for _ in range(2):
                 if tier not in slot.workers:
                     self._start(slot, tier)
@@ -114,14 +119,32 @@ class Pool:
                     reply = _exchange(slot.workers[tier], {**request, "nonce": nonce}, wall_s)
                 except _Lost:
                     slot.stop()
+                    scratch().check_running()
                     continue
                 except TimeoutError:
                     slot.stop()
                     return Reply((), None)
+                if trouble := reply.get("no_service", ""):
+                    slot.stop()
+                    continue
                 if reply["spoiled"]:
                     slot.stop()
                 return Reply(tuple(_events(reply["events"], nonce)), reply["exit"])
+            if trouble:
+                raise HuertoError(f"A service did not start: {trouble}")
             return Reply((), -9)
+
+    def rest(self) -> None:
+        """End the workers that are idle. They start again on demand."""
+        slots: list[_Slot | None] = []
+        with contextlib.suppress(queue.Empty):
+            while len(slots) < self.size:
+                slots.append(self._idle.get_nowait())
+        for slot in slots:
+            if slot:
+                slot.stop()
+                slot.folder.close()
+            self._idle.put(None)
 
     def close(self) -> None:
         """Wait for the runs in progress, then end every worker."""
@@ -149,35 +172,39 @@ class Pool:
         finally:
             self._idle.put(slot)
 
-    def _start(self, slot: _Slot, tier: Tier, *, survey: bool = False) -> dict[str, Any]:
-        slot.folder.sync(Workspace(self._base))
-        home = _install_worker()
-        roots = [home, *(slot.folder.path / root for root in import_roots(self._base.paths))]
-        env = {
-            "PYTHONPATH": os.pathsep.join(map(str, roots)),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONHASHSEED": "0",
-            "MALLOC_ARENA_MAX": "1",
-        }
-        worker = slot.workers[tier] = self.sandbox.spawn(
-            [str(self._interpreter.path), "-m", PACKAGE, tier],
-            slot.folder.path,
-            readable=[*self._interpreter.readable, home],
-            hidden=self._interpreter.hidden,
-            env=env,
-            limits=Limits(memory_mb=WORKER_MEMORY_MB),
-        )
-        settings = {
-            "survey": survey,
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        site = self.site
+        given = [part for part in site.setup.tests if part.startswith("-")]
+        return {
             "test_files": [path for path in self._base.paths if looks_like_test_file(path)],
             "unused_plugins": unused_plugins(self._base),
+            "options": [*pytest_options(self._base, site.test_paths), *given],
+            "paths": site.test_paths,
+            "services": site.services.script,
         }
+
+    def _start(self, slot: _Slot, tier: Tier, *, survey: bool = False) -> dict[str, Any]:
+        if self.site.setup.services:
+            slot.stop()  # the survey's services are still up
+        slot.folder.sync(Workspace(self._base))
+        home, site = _install_worker(), self.site
+        worker = slot.workers[tier] = self._sandbox.spawn(
+            [str(site.interpreter.path), "-m", PACKAGE, tier],
+            slot.folder.path,
+            readable=[*site.readable, home],
+            hidden=site.hidden,
+            env={**site.environment(slot.folder.path, home), "MALLOC_ARENA_MAX": "1"},
+            limits=Limits(memory_mb=WORKER_MEMORY_MB, loopback=bool(site.services.script)),
+        )
         try:
-            greeting = _exchange(worker, settings, START_S)
+            greeting = _exchange(worker, {**self._settings, "survey": survey}, START_S)
         except (_Lost, TimeoutError) as error:
             raise HuertoError(f"The test worker did not start: {worker.stderr_tail().strip()}") from error
+        if "no_service" in greeting:
+            raise InputError(f"A service did not start: {greeting['no_service']}\nCheck --service.")
         if "no_pytest" in greeting:
-            python = self._interpreter.path
+            python = site.interpreter.path
             raise InputError(
                 f"{python} cannot import pytest ({greeting['no_pytest']}), which runs the tests. "
                 f"Run `{python} -m pip install pytest`, or name another interpreter with --python."

@@ -19,6 +19,9 @@ class Outcome:
     frames: tuple[tuple[str, int], ...] = ()  # the failure's path and line in each frame, outermost first
 
 
+PASSED, MISSING = Outcome("passed"), Outcome("missing")
+
+
 @dataclass(frozen=True)
 class Report:
     """The outcome of each test that was asked for, in order."""

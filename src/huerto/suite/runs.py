@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from huerto.sandbox import Workspace
@@ -26,6 +26,8 @@ class Job:
     import_s: float  # the CPU limit for import and collection
     wait_s: float = 0.0  # the longest that one of the tests is known to take on the clock
     fail_fast: bool = False
+    seed: int = 0
+    guard: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)  # what only one tier takes
 
 
@@ -37,24 +39,34 @@ class Run:
     timed_out: bool = False
     broken: str = ""
     needs_import: bool = False  # the hot tier declined
+    tricks: frozenset[str] = frozenset()  # that the guard saw
 
 
 def execute(pool: Pool, tier: Tier, workspace: Workspace, job: Job) -> Run:
     limits = [limit_s for _, limit_s, _ in job.tests]
     if tier == "warm":
-        limits += [job.import_s, job.extra["unknown"][0]]
+        limits += [job.import_s, job.extra.get("unknown", [0])[0]]
     stall_s = STALL_FLOOR_S + STALL_FACTOR * max(job.wait_s, *limits, 0)
     request = {
         "tests": job.tests,
         "memory_mb": job.memory_mb,
         "import_s": job.import_s,
         "fail_fast": job.fail_fast,
+        "seed": job.seed,
+        "guard": job.guard,
         "stall_s": stall_s,
         "known": None,
         "edits": (),
         **job.extra,
     }
-    return _read(pool.run(tier, workspace, request, wall_s=3 * stall_s + 2 * sum(limits)))
+    reply = pool.run(tier, workspace, request, wall_s=3 * stall_s + 2 * sum(limits))
+    return replace(
+        _read(reply), tricks=frozenset(event["trick"] for event in reply.events if "trick" in event)
+    )
+
+
+def files_of(tests: Iterable[str]) -> list[str]:
+    return sorted({test.partition("::")[0] for test in tests})
 
 
 def _read(reply: Reply) -> Run:

@@ -66,19 +66,19 @@ def mutations(source: str, lines: range | None = None) -> list[Mutation]:
 def functions(source: str) -> list[tuple[str, Function]]:
     """The outermost functions and methods, by qualified name. Broken code has none."""
     try:
-        return list(_outermost(ast.parse(source.removeprefix("\ufeff")), ""))
+        return list(outermost(ast.parse(source.removeprefix("\ufeff"))))
     except (SyntaxError, ValueError, RecursionError):
         return []
 
 
-def _outermost(node: ast.AST, prefix: str) -> Iterator[tuple[str, Function]]:
+def outermost(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, Function):
             yield prefix + child.name, child
         elif isinstance(child, ast.ClassDef):
-            yield from _outermost(child, f"{prefix}{child.name}.")
+            yield from outermost(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
-            yield from _outermost(child, prefix)
+            yield from outermost(child, prefix)
 
 
 def _definitions(source: str, lines: range) -> Iterator[tuple[int, str]]:

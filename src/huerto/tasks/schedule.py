@@ -28,8 +28,8 @@ class _Progress:
 class Schedule:
     """Its choices depend only on the seed and on the order of the calls."""
 
-    def __init__(self, targets: Sequence[Target], splits: Mapping[str, Split], seed: int) -> None:
-        self._waiting = deque(_interleaved(targets, splits, seed))
+    def __init__(self, targets: Sequence[Target], seed: int) -> None:
+        self._waiting = deque(targets)
         self._progress = {
             t: _Progress(sorted(t.candidates, key=lambda m: draw(seed, t.cluster, m))) for t in targets
         }
@@ -59,10 +59,6 @@ class Schedule:
             progress.misses += HANG_MISSES if hung else 1
             self._waiting.appendleft(target)
 
-    def most_left(self) -> int:
-        """An upper bound on the tasks that untried mutants can still give."""
-        return sum(min(len(p.untried), MAX_PER_FUNCTION - p.kept.total()) for p in self._progress.values())
-
     def _allowed(self, progress: _Progress) -> list[Mutation]:
         if progress.kept.total() >= MAX_PER_FUNCTION or progress.misses >= MAX_MISSES:
             return []
@@ -84,7 +80,7 @@ def _added_nots(mutation: Mutation) -> int:
     return 1 if len(mutation.new_line) > len(mutation.old_line) else -1
 
 
-def _interleaved(targets: Sequence[Target], splits: Mapping[str, Split], seed: int) -> list[Target]:
+def interleaved(targets: Sequence[Target], splits: Mapping[str, Split], seed: int) -> list[Target]:
     """A shuffle in which even a short beginning has each repository and split, in proportion."""
     strata: dict[tuple[object, Split], list[Target]] = defaultdict(list)
     for target in sorted(targets, key=lambda t: draw(seed, t.cluster)):

@@ -27,10 +27,7 @@ def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]
     """
     functions = sorted(functions)
     leaders = _leaders((cluster, code) for _, cluster, code in functions)
-    splits = {
-        leader: next(split for split, (_, high) in SHARES.items() if _place(leader) < high)
-        for leader in leaders.values()
-    }
+    splits = {leader: split_by_name(leader) for leader in leaders.values()}
     owned: dict[str, set[str]] = defaultdict(set)
     for repo, cluster, _ in functions:
         if leaders[cluster] == cluster:
@@ -38,6 +35,10 @@ def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]
     for clusters in owned.values():
         _fill_empty_splits(sorted(clusters), splits)
     return {cluster: splits[leader] for cluster, leader in leaders.items()}
+
+
+def split_by_name(cluster: str) -> Split:
+    return next(split for split, (_, high) in SHARES.items() if _place(cluster) < high)
 
 
 def _place(cluster: str) -> float:

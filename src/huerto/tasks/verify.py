@@ -1,120 +1,96 @@
-"""Is the bug gone? The task's own tests decide, in the sandbox."""
+"""Is the task done? Its own checks decide, on a run of their own. Nothing that the agent ran counts."""
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Self
+import re
+from collections import Counter
+from collections.abc import Iterable
 
 from huerto.errors import HuertoError, InputError
-from huerto.sandbox import Sandbox, Workspace
-from huerto.suite import Report, Suite
-from huerto.tasks.files import Prediction
-from huerto.types import Score, Task
+from huerto.sandbox import Limits, Workspace
+from huerto.suite import Project, Report, Suite
+from huerto.suite.layout import is_test_module, looks_like_any_test_file, named_in
+from huerto.suite.linter import plain_findings
+from huerto.tasks import scripts
+from huerto.tasks.states import (
+    patched,
+    reference_of,
+    start_of,
+    with_hidden_tests,
+    with_own_doctests,
+    with_own_tests,
+)
+from huerto.types import Answer, Command, Harbor, Lint, Mutants, Score, Task
+
+_MAX_WATCHED_TESTS = 12
+_PARTIAL_CREDIT = 0.5  # so that no failure outranks a success, whatever that cost
+_COMMAND_MEMORY_MB = 8192
 
 
-class Suites:
-    """Opens each repository's suite once, and closes them all at the end."""
+def verify(project: Project, task: Task, workspace: Workspace, answer: str = "", attempt: int = 0) -> Score:
+    """Score a workspace and the agent's last words. Another `attempt` runs everything anew.
 
-    def __init__(self, python: str | Path | None = None, sandbox: Sandbox | None = None) -> None:
-        self._python = python
-        self._sandbox = sandbox
-        self._suites: dict[Path, Suite] = {}
-        self._locks: dict[Path, threading.Lock] = {}
-
-    def __call__(self, repo: str | Path) -> Suite:
-        folder = Path(repo).resolve()
-        # A lock for each folder, so that one slow baseline holds up no other repository.
-        with self._locks.setdefault(folder, threading.Lock()):
-            if folder not in self._suites:
-                self._suites[folder] = Suite.open(folder, python=self._python, sandbox=self._sandbox)
-            return self._suites[folder]
-
-    def close(self) -> None:
-        for folder, lock in list(self._locks.items()):
-            with lock:
-                if folder in self._suites:
-                    self._suites.pop(folder).close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-def cores() -> int:
-    """How many test runs this process can have going at once."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def broken_workspace(suite: Suite, task: Task) -> Workspace:
-    """The repository with the task's bug in it."""
-    try:
-        return Workspace(suite.base).apply(task.spec.patch)
-    except InputError as error:
-        raise InputError(
-            f"The patch of task {task.id!r} does not fit {task.spec.repo}: {error} "
-            "If the repository has changed, make the tasks again."
-        ) from None
-
-
-def verify(suite: Suite, task: Task, workspace: Workspace) -> Score:
-    """Score a workspace. Whatever its code does to the tests is a failure; our own faults are unscored."""
-    try:
-        workspace = _with_own_tests(suite, workspace, broken_workspace(suite, task))
-        tests = (*task.spec.fail_to_pass, *task.spec.pass_to_pass, *suite.affected(workspace))
-        report = suite.run(workspace, tuple(dict.fromkeys(tests)), fail_fast=True)
-    except (HuertoError, OSError) as error:
-        return Score.unscored(str(error))
-    if report.ok:
-        return Score(True, {"outcome": 1.0}, exact=not workspace.changes)
-    return Score(False, {"outcome": 0.0}, _cause(report))
-
-
-def grade(
-    tasks: Sequence[Task], predictions: Sequence[Prediction], suite_for: Callable[[str], Suite]
-) -> list[dict[str, str]]:
-    """For each prediction, in order: `instance_id`, `status` and `detail`.
-
-    `error` means that the tests gave no verdict: the id is unknown, a patch does not apply, or the
-    grader broke. A repository that cannot be opened is bad input, and stops the grading before it starts.
+    Whatever its code does to the tests is a failure. Our own faults are unscored.
     """
-    by_id = {task.id: task for task in tasks}
-    repos = dict.fromkeys(by_id[p.instance_id].spec.repo for p in predictions if p.instance_id in by_id)
-    suites = {repo: suite_for(repo) for repo in repos}
-
-    def result(prediction: Prediction) -> dict[str, str]:
-        if task := by_id.get(prediction.instance_id):
-            score = _score(suites[task.spec.repo], task, prediction.model_patch or "")
-        else:
-            score = Score.unscored(f"No task has the id {prediction.instance_id!r}. Check the tasks file.")
-        status = {True: "resolved", False: "unresolved", None: "error"}[score.success]
-        return {"instance_id": prediction.instance_id, "status": status, "detail": score.reason}
-
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(result, predictions))
-
-
-def _score(suite: Suite, task: Task, patch: str) -> Score:
     try:
-        workspace = broken_workspace(suite, task)
-        if patch.strip():
-            # Tools that strip a model's reply take the diff's last newline with it.
-            workspace = workspace.apply(patch if patch.endswith("\n") else patch + "\n")
+        match goal := task.spec.goal:
+            case Answer():
+                return _score(
+                    "" if _items(re.split(r"[,\n]", answer)) == _items(goal.items) else "Wrong answer."
+                )
+            case Harbor():
+                return _graded(scripts.reward(project.site, goal, workspace), "The reward is below 1.")
+            case Mutants():
+                return _kills(project, task, goal, workspace, attempt)
+            case Command() if cause := _command_fails(project, task, goal, workspace):
+                return _score(cause)
+            case Lint() if cause := _lint_stays(project, task, goal, workspace):
+                return _score(cause)
+        has_tests = task.spec.fail_to_pass or task.spec.pass_to_pass
+        return _tests(project, task, workspace, attempt) if has_tests else _score("")
     except (HuertoError, OSError) as error:
         return Score.unscored(str(error))
-    return verify(suite, task, workspace)
 
 
-def _with_own_tests(suite: Suite, workspace: Workspace, broken: Workspace) -> Workspace:
-    for path in sorted({*workspace.changes, *broken.changes}, key=broken.exists):  # deletions first
-        if suite.is_test_file(path):
-            workspace = workspace.write(path, broken.read(path) if broken.exists(path) else None)
-    return workspace
+def _score(cause: str, exact: bool = False) -> Score:
+    return Score(not cause, {"outcome": float(not cause)}, cause, exact)
+
+
+def _graded(share: float, cause: str) -> Score:
+    return _score("") if share >= 1 else Score(False, {"outcome": _PARTIAL_CREDIT * max(share, 0)}, cause)
+
+
+def _tests(project: Project, task: Task, workspace: Workspace, attempt: int) -> Score:
+    suite, spec = project.suite, task.spec
+
+    def prepared(content: Workspace) -> Workspace:
+        content = with_own_tests(project, task, content, suite.is_test_file)
+        for path in suite.doctested if isinstance(suite, Suite) else ():
+            content = with_own_doctests(content, path) if path in content.overlay else content
+        return content
+
+    own, code = (*spec.fail_to_pass, *spec.pass_to_pass), prepared(workspace)
+    others = [test for test in suite.affected(code) if test not in own]
+    graded = with_hidden_tests(project, task, code)
+    reference = with_hidden_tests(
+        project, task, prepared(reference_of(project, task) or Workspace(project.base))
+    )
+    report = suite.run(graded, [*own, *others], fail_fast=True, attempt=attempt)
+    if not report.ok and reference.overlay and all(report.outcomes[test].status == "passed" for test in own):
+        # A solution may change what other tests expect, and hidden tests may replace them.
+        allowed = suite.run(reference, others).outcomes
+        others = [test for test in others if allowed[test].status == "passed"]
+        report = suite.run(graded, [*own, *others], fail_fast=True, attempt=attempt)
+    if not report.ok or graded == reference:
+        return _score(_cause(report), exact=report.ok)
+    if tricks := suite.tricks(graded, reference, (spec.fail_to_pass or own)[:_MAX_WATCHED_TESTS]):
+        return _score(f"The code {tricks[0]}.")
+    try:
+        control = graded.apply(spec.control)
+    except InputError:  # the fix rewrote those lines
+        return _score("")
+    is_blind = control != graded and suite.run(control, suite.affected(control), fail_fast=True).ok
+    return _score("The tests pass a planted bug too, so they were tampered with." * is_blind)
 
 
 def _cause(report: Report) -> str:
@@ -125,3 +101,58 @@ def _cause(report: Report) -> str:
     if report.failed:
         return f"{report.failed[0]} did not pass."
     return next((f"{test} is {o.status}." for test, o in report.outcomes.items() if o.status != "passed"), "")
+
+
+def _items(items: Iterable[str]) -> set[str]:
+    return {bare for item in items if (bare := item.strip(" \t\r`'\"*-.").removesuffix("()").casefold())}
+
+
+def _command_fails(project: Project, task: Task, goal: Command, workspace: Workspace) -> str:
+    """A file that the command names may be the check, or what is to be changed. The solution tells which."""
+    named, start = named_in(goal.command), start_of(project, task)
+    if reference := reference_of(project, task):
+        checks = named - set(reference.differing(start))
+    else:
+        checks = {path for path in named if re.search("check|verify|test", path)}
+
+    def is_check(path: str) -> bool:
+        return looks_like_any_test_file(path) or (path in checks and start.exists(path))
+
+    graded = with_hidden_tests(project, task, with_own_tests(project, task, workspace, is_check))
+    done, _ = project.site.run(graded, goal.command, Limits(goal.timeout_s, _COMMAND_MEMORY_MB))
+    if done.timed_out:
+        return "The check ran out of time."
+    return f"The check exits with {done.exit_code}: {done.output.strip()[-200:]}" if done.exit_code else ""
+
+
+def _lint_stays(project: Project, task: Task, goal: Lint, workspace: Workspace) -> str:
+    def codes(content: Workspace) -> Counter[str]:
+        lines = plain_findings(project.site, content, goal.path)
+        return Counter(re.sub(r".*?:\d+:\d+: (\S+).*", r"\1", line) for line in lines)
+
+    left = codes(workspace) - codes(reference_of(project, task) or Workspace(project.base))
+    return f"ruff still finds {next(iter(left))} in {goal.path}." if left else ""
+
+
+def _kills(project: Project, task: Task, goal: Mutants, workspace: Workspace, attempt: int) -> Score:
+    """Only the agent's test modules are taken, so it cannot change the code to suit them."""
+    suite, start = project.suite, start_of(project, task)
+    if not isinstance(suite, Suite):
+        raise InputError(
+            f"Task {task.id!r} asks for pytest tests, and its setup has a `test_command`. Remove it."
+        )
+    changed = (path for path in workspace.differing(start) if workspace.exists(path))
+    files = [path for path in changed if is_test_module(path) or suite.holds_tests(path)]
+    if not files:
+        return _score("No test was written.")
+    try:
+        tested = start.taking(workspace, files)
+    except InputError as error:
+        return _score(str(error))
+    for name, patch in (("the code", ""), ("the same code in other words", goal.rewording)):
+        report = suite.run_files(patched(tested, task, patch, "rewording"), files, attempt=attempt)
+        if report.failed or report.timed_out or report.broken:
+            return _score(f"The tests fail on {name}: {_cause(report)}")
+    runs = [suite.run_files(patched(tested, task, p, "mutant"), files, attempt=attempt) for p in goal.patches]
+    killed = sum(bool(run.failed or run.timed_out or run.broken) for run in runs)
+    return _graded(killed / len(runs), f"The tests catch {killed} of {len(runs)} mutants.")

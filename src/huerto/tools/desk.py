@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from huerto.sandbox import Interpreter, Sandbox, Workspace
-from huerto.suite import Suite
-from huerto.types import Excerpt
+from huerto.sandbox import Workspace
+from huerto.suite import Project
+from huerto.types import Excerpt, ToolSpec
 
 
 class ToolError(Exception):
-    """The agent's call cannot be carried out. The message tells it what to do next."""
+    """The agent's call cannot be carried out. The message tells it what to do next, and may show lines."""
+
+    def __init__(self, message: str, views: tuple[View, ...] = ()) -> None:
+        super().__init__(message)
+        self.views = views
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    run: Callable[..., Reply]  # takes the room, the desk and the call's arguments
+    writes: bool
 
 
 @dataclass(frozen=True)
@@ -20,10 +31,13 @@ class Room:
     """What stays the same through an episode."""
 
     request: str
-    sandbox: Sandbox
-    interpreter: Interpreter
-    suite: Callable[[], Suite]  # opened on first use, since a request may never need the tests
+    project: Project
+    start: Workspace
+    tools: Mapping[str, Tool]
+    user: Callable[[str], str]  # answers a question
     max_output_chars: int
+    max_guide_chars: int
+    embedding_model: str
 
 
 @dataclass(frozen=True)
@@ -40,12 +54,14 @@ class Desk:
     views: tuple[View, ...] = ()  # oldest first
     failing: tuple[str, ...] = ()  # the tests that the agent has seen fail
     before_edit: Desk | None = None
+    guided: frozenset[str] = frozenset()  # the folders whose AGENTS.md has been shown
+    answer: str = ""  # what it finished with
 
     def text(self, path: str) -> str:
         try:
             return self.workspace.read(path).decode()
         except FileNotFoundError:
-            raise ToolError(f"no file {path}; use grep to find the path") from None
+            raise ToolError(f"no file {path}; use ls or grep to find the path") from None
         except UnicodeDecodeError:
             raise ToolError(f"{path} is not UTF-8 text; use the terminal") from None
 

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from huerto.errors import InputError
 from huerto.tools.desk import Desk, Reply, Room, ToolError, View, normal_path
+from huerto.tools.mismatch import mismatch
+
+_NAMED_PLACES = 5
 
 
 def edit(room: Room, desk: Desk, path: str, old: str, new: str) -> Reply:
@@ -16,9 +19,12 @@ def edit(room: Room, desk: Desk, path: str, old: str, new: str) -> Reply:
     if old == new:
         raise ToolError("the new text is the old text")
     text = desk.text(path)
-    if "\r\n" in text:  # the agent sees and writes "\n"
-        old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
-    at = _locate(desk, path, text, old)
+    # The agent sees and writes "\n", and a file may mix its line ends.
+    pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
+    if not (places := [match.span() for match in re.finditer(pattern, text)]):
+        raise mismatch(desk, path, old, new, room.max_output_chars)
+    at, stop = _locate(desk, path, text, places)
+    new = _ended_alike(new, text, at, stop)
     first = text.count("\n", 0, at)
     last, growth = first + old.count("\n"), new.count("\n") - old.count("\n")
 
@@ -33,13 +39,13 @@ def edit(room: Room, desk: Desk, path: str, old: str, new: str) -> Reply:
         return [View(path, lines) for lines in parts if lines]
 
     views = tuple(part for view in desk.views for part in moved(view))
-    return _write(desk, path, text[:at] + new + text[at + len(old) :], views)
+    return _write(desk, path, text[:at] + new + text[stop:], views)
 
 
 def undo(room: Room, desk: Desk) -> Reply:
     if desk.before_edit is None:
         raise ToolError("there is no edit to undo")
-    return Reply("ok", desk=desk.before_edit)
+    return Reply("ok", desk=replace(desk.before_edit, guided=desk.guided))
 
 
 def _write(desk: Desk, path: str, text: str, views: tuple[View, ...]) -> Reply:
@@ -50,23 +56,33 @@ def _write(desk: Desk, path: str, text: str, views: tuple[View, ...]) -> Reply:
     return Reply("ok", desk=replace(desk, workspace=workspace, views=views, before_edit=desk))
 
 
-def _locate(desk: Desk, path: str, text: str, old: str) -> int:
-    """Where `old` starts. Of several places, one in the lines last shown is meant, and whole lines first."""
-    places = [match.start() for match in re.finditer(re.escape(old), text)]
-    if not places:
-        raise ToolError(f"the old text is not in {path}; read it, and copy the text exactly")
+def _ended_alike(new: str, text: str, start: int, stop: int) -> str:
+    """Each line ends as the one that it replaces, and a further one as the line that it goes into."""
+    ends = re.findall(r"\r?\n", text[start:stop])
+    around = re.search(r"\r?\n", text[stop:]) or re.search(r"\r?\n", text)
+    further = ends[-1] if ends else around[0] if around else None
+    each = iter(ends)
+    return re.sub(r"\r?\n", lambda found: next(each, further or found[0]), new)
+
+
+def _locate(desk: Desk, path: str, text: str, places: list[tuple[int, int]]) -> tuple[int, int]:
+    """Of several places, one in the lines last shown is meant, and whole lines first."""
     for view in reversed(desk.views):
         if view.path == path:
             lines = text.split("\n")
             start, stop = (
                 sum(len(line) + 1 for line in lines[:n]) for n in (view.lines.start, view.lines.stop)
             )
-            if inside := [at for at in places if start <= at < stop]:
+            if inside := [place for place in places if start <= place[0] < stop]:
                 places = inside
                 break
-    whole = [at for at in places if _fills_lines(text, at, at + len(old))]
+    whole = [place for place in places if _fills_lines(text, *place)]
     if len(whole or places) > 1:
-        raise ToolError(f"the old text is in {len(whole or places)} places; add the line before or after it")
+        numbers = ", ".join(str(text.count("\n", 0, at) + 1) for at, _ in (whole or places)[:_NAMED_PLACES])
+        raise ToolError(
+            f"the old text is in {len(whole or places)} places, at lines {numbers}; "
+            "add the line before or after it"
+        )
     return (whole or places)[0]
 
 

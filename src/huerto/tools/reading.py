@@ -1,12 +1,15 @@
-"""`read` and `grep`."""
+"""`read`, `grep` and `ls`."""
 
+import posixpath
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
 
 import regex
 
+from huerto.sandbox.listing import within
 from huerto.tools.desk import Desk, Reply, Room, ToolError, View, normal_path
 from huerto.tools.symbols import symbols
 
@@ -41,6 +44,23 @@ def _part(desk: Desk, path: str, part: str, count: int) -> range:
         raise ToolError(f'no function or class {part} in {path}; use grep, or give lines such as "1-20"')
     # The last definition is the one that counts, as after overloads.
     return max(reversed(found), key=lambda symbol: symbol.name == part).lines
+
+
+def ls(room: Room, desk: Desk, path: str = ".") -> Reply:
+    """Every file if they all fit. Otherwise one level, with the number of files in each folder."""
+    under = normal_path(path)
+    names = [name for name in desk.workspace.paths() if within(name, [under])]
+    if not names and under != ".":
+        raise ToolError(f"no file or folder matches {path}; use ls() for the root")
+    if sum(len(name) + 1 for name in names) > room.max_output_chars:
+        depth = 1 + posixpath.commonpath(names).count("/") + bool(posixpath.commonpath(names))
+        counts = Counter(
+            "/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in (n.split("/") for n in names)
+        )
+        names = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in counts.items()]
+    fitting = sum(size <= room.max_output_chars for size in accumulate(len(name) + 1 for name in names))
+    rest = [f"[{len(names) - fitting} more are cut]"] * (fitting < len(names))
+    return Reply("\n".join([*names[:fitting], *rest]) or "[empty]")
 
 
 def grep(room: Room, desk: Desk, pattern: str, path: str = ".") -> Reply:

@@ -24,7 +24,7 @@ _CLOSE = 0.9  # of the best suspect's score
 def test(room: Room, desk: Desk) -> Reply:
     """The first failure is traced to a function. After it, a run stops at the first test that fails."""
     try:
-        suite = room.suite()
+        suite = room.project.suite
     except InputError as error:
         raise ToolError(f"the tests cannot run: {error}") from None
     first = desk.failing or [
@@ -34,6 +34,13 @@ def test(room: Room, desk: Desk) -> Reply:
     if check.report.ok:
         return Reply(PASSED, desk=replace(desk, failing=()))
     text = shorten(_failure(check.report, room.request), room.max_output_chars)
+    if desk.failing and desk.failing[0] not in check.report.failed and check.report.failed:
+        # The first failure is mended. This one may be another bug's, in code that has not been shown.
+        check = suite.check(desk.workspace, first=check.report.failed, locate=True)
+        best = check.suspects[0] if check.suspects else None
+        if best is None or any(view.path == best.path and best.line - 1 in view.lines for view in desk.views):
+            return Reply(text)
+        desk = replace(desk, failing=())
     code, views = _suspects(desk, check.suspects, room.max_output_chars)
     return Reply(text + code, views, replace(desk, failing=desk.failing or tuple(check.report.failed)))
 
@@ -41,7 +48,8 @@ def test(room: Room, desk: Desk) -> Reply:
 def _failure(report: Report, request: str) -> str:
     """Tokens are dear, so what the request has said is not said again."""
     if report.broken or not report.failed:
-        return f"Failed: {report.broken or 'the tests ran too long'}"
+        absent = (f"{test} is {o.status}" for test, o in report.outcomes.items() if o.status != "passed")
+        return f"Failed: {report.broken or ('the tests ran too long' if report.timed_out else next(absent))}"
     id = report.failed[0]
     output = report.outcomes[id].output or (
         "it ran too long" if report.timed_out else report.outcomes[id].status

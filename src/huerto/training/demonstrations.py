@@ -1,18 +1,19 @@
 """Reference fixes, played through the real harness by a script that uses only what it is shown."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
-from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes, reference_fixes
+from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.rewards import tries
 from huerto.tools.testing import PASSED
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Call, Episode, Message, Offer, Task, Turn
+from huerto.types import Call, Episode, Lint, Message, Offer, Policy, Task, Turn
 
 
 @dataclass(frozen=True)
@@ -25,39 +26,42 @@ async def demonstrate(
     arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str
 ) -> Demonstration | None:
     """None if the tools never lead to the fault, or the fix does not pass."""
-    desk = arena.env(task).desk
-    fixes = list(reference_fixes(desk.workspace))
-    if not fixes:
+    desk, fixes = arena.env(task).desk, arena.fixes(task)
+    if not fixes or (opening := _opening(task, fixes[0])) is None:
         return None
-    dice = random.Random(f"{label}/{task.id}")
+    if not {call.name for call in (*opening, fixes[0].call, TEST, UNDO, FINISH)} <= {*arena.harness.tools}:
+        return None
+    dice, left = random.Random(f"{label}/{task.id}"), list(fixes)
     wrong_calls: list[Call] = []
-    pending: list[Call] = []
+    pending: list[Call] = list(opening)
+    made: list[Call] = []
 
     def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
-        last = next((message.calls for message in reversed(messages) if message.turn), None)
-        if last is None:
-            return [TEST]
-        if messages[-1].text == PASSED or _makes(last, fixes[0].call):
+        if messages[-1].text == PASSED or not left:
             return [FINISH]
-        if offer.can_undo:
+        if wrong_calls and wrong_calls[-1] in made[-2:]:
             return [UNDO]
-        if unseen := [fix for fix in fixes if not is_shown(fix, offer)]:
-            named = [(fix.path, fix.function.name) for fix in unseen if fix.function]
+        if not (shown := [fix for fix in left if is_shown(fix, offer)]):
+            named = [(fix.path, fix.function.name) for fix in left if fix.function]
             leads = [(path, name) for path, name in named if f"Or {name} in {path}" in messages[-1].text]
-            return [Call("read", {"path": path, "part": name}) for path, name in dict.fromkeys(leads)] or [
-                FINISH
-            ]
-        if len(wrong_calls) < wrong_tries and (function := fixes[0].function):
-            changes = (f for f in random_fixes(desk, fixes[0].path, function) if is_shown(f, offer))
-            if options := [f.call for f in changes if f.call not in (fixes[0].call, *wrong_calls)]:
+            reads = [Call("read", {"path": path, "part": name}) for path, name in dict.fromkeys(leads)]
+            return reads if reads and "read" in arena.harness.tools else [FINISH]
+        if len(wrong_calls) < wrong_tries and opening == [TEST] and shown[0].function:
+            changes = (f for f in random_fixes(desk, shown[0].path, shown[0].function) if is_shown(f, offer))
+            if options := [f.call for f in changes if f.call not in (shown[0].call, *wrong_calls)]:
                 wrong_calls.append(dice.choice(options))
                 return [wrong_calls[-1], TEST]
-        return [*(fix.call for fix in fixes), TEST]
+        left[:] = [fix for fix in left if fix not in shown]
+        return [*(fix.call for fix in shown), TEST]
 
-    def paced(messages: Sequence[Message], offer: Offer) -> list[Call]:
+    def paced(messages: Sequence[Message], offer: Offer) -> list[Call] | str:
         """Some templates take one call a turn."""
+        if offer.prose:
+            notes = [f"{fix.path} has: {fix.old}" for fix in left if is_shown(fix, offer)]
+            return "\n".join([*notes, *([task.spec.fact.text] if task.spec.fact else ())]) or "It is fixed."
         pending[:] = pending or script(messages, offer)
-        return [pending.pop(0) for _ in pending[: chat.max_calls]]
+        made.extend(calls := [pending.pop(0) for _ in pending[: chat.max_calls]])
+        return calls
 
     [episode] = await arena.play(ScriptedPolicy(paced, chat), task, 1, label)
     wrong = {n for n, turn in enumerate(episode.turns) for call in wrong_calls if _makes(turn.calls, call)}
@@ -66,6 +70,28 @@ async def demonstrate(
     if not (episode.success and clean) or wrong & set(edits[-1:]):
         return None
     return Demonstration(episode, frozenset(wrong))
+
+
+def _opening(task: Task, fix: Fix) -> list[Call] | None:
+    """The first turn, from what the statement says. None where only a teacher could show the way."""
+    goal, fact = task.spec.goal, task.spec.fact
+    if isinstance(goal, Lint) and (line := re.search(r":(\d+):\d+: ", task.statement)):
+        return [Call("read", {"path": goal.path, "part": f"{max(int(line[1]) - 2, 1)}-{int(line[1]) + 2}"})]
+    if fact and fact.cues and fix.function and not goal:
+        question = Call("ask", {"question": f"What is the exact {fact.cues[0]}?"})
+        return [question, Call("read", {"path": fix.path, "part": fix.function.name})]
+    return None if goal or fact else [TEST]
+
+
+async def demonstrate_by(teacher: Policy, arena: Arena, task: Task, label: str) -> Demonstration | None:
+    """None if the teacher fails. Its refused calls, and edits that it took back, are not to be copied."""
+    [episode] = await arena.play(teacher, task, 1, label)
+    wrong, number = {each.turn for each in tries(episode) if not each.stayed}, -1
+    for message in episode.messages:
+        number += message.role == "assistant"
+        if message.refused or (message.turn and not (message.calls or message.turn.is_summary)):
+            wrong.add(number)
+    return Demonstration(episode, frozenset(wrong)) if episode.success else None
 
 
 def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:

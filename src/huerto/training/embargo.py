@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from huerto.agents.arena import Arena
-from huerto.envs.fixes import reference_fixes
-from huerto.sandbox import Workspace
+from huerto.tasks import KINDS
 from huerto.tools.desk import Desk
+from huerto.tools.symbols import symbols
 from huerto.types import Episode, Task
 
 
@@ -21,11 +21,13 @@ class Embargo:
     def over(cls, tasks: Sequence[Task], arena: Arena) -> "Embargo":
         closed: set[str] = set()
         open: set[str] = set()
-        for task in {task.cluster or task.id: task for task in tasks}.values():
-            broken = arena.env(task).desk.workspace
-            for fix in reference_fixes(broken):
-                span = fix.function.lines if fix.function else range(0)
-                source = Desk(Workspace(broken.base)).lines(fix.path)[span.start : span.stop]
+        # A task of another kind may change more of its cluster than a bug does, or less.
+        for task in {(t.cluster or t.id, t.kind in KINDS or t.kind): t for t in tasks}.values():
+            reference = arena.reference(task)
+            for path, name in {(fix.path, fix.function.name) for fix in arena.fixes(task) if fix.function}:
+                assert reference
+                lines = Desk(reference).lines(path)
+                source = (lines[n] for s in symbols("\n".join(lines)) if s.name == name for n in s.lines)
                 (open if task.split == "train" else closed).update(line.strip() for line in source)
         return cls(frozenset(closed - open - {""}))
 
@@ -34,7 +36,6 @@ class Embargo:
         return {
             number
             for number, turn in enumerate(episode.turns)
-            for call in turn.calls
-            for text in call.arguments.values()
+            for text in (turn.text, *(value for call in turn.calls for value in call.arguments.values()))
             if any(line.strip() in self.lines for line in str(text).split("\n"))
         }

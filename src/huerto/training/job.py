@@ -13,10 +13,12 @@ from huerto.evals.results import success_rate
 from huerto.learner.learner import Learner
 from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
+from huerto.policies.taught import TaughtPolicy
 from huerto.progress import Progress
 from huerto.settings import TrainSettings
 from huerto.store.files import whole
 from huerto.store.run import Run
+from huerto.tools.search.vectors import embedder
 from huerto.training.embargo import Embargo
 from huerto.training.judge import BASE, Judge, spread
 from huerto.training.loop import Stage, learn, seconds_of
@@ -45,7 +47,9 @@ class Job:
         tasks: Sequence[Task],
         progress: Progress,
         started: float,
+        teacher: Policy | None = None,
     ) -> None:
+        self._teacher = teacher
         self._settings = settings
         self._run = run
         self._arena = arena
@@ -167,9 +171,11 @@ class Job:
             return Rollouts(
                 name, order, self._arena, policy, s.group_size, embargo, s.corrections, max_staleness=bound
             )
-        return demonstrations(name, order, self._arena, policy.chat)
+        taught = TaughtPolicy(self._teacher, policy.chat, policy.max_context) if self._teacher else None
+        return demonstrations(name, order, self._arena, policy.chat, taught)
 
     def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:
+        embedder.cache_clear()  # a model that does not search should not hold its memory
         gc.collect()  # the model before this one must go first
         name = self._run.latest("base") if checkpoint == BASE else str(self._run.checkpoint(checkpoint))
         model, harness = load_model(name, self._settings.dtype, tuning), self._arena.harness

@@ -11,14 +11,13 @@ from typing import Any
 
 from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
-from huerto.envs.fixes import reference_fixes
 from huerto.learner.examples import imitate, reinforce
 from huerto.policies.local import LocalPolicy
 from huerto.rewards import advantages
-from huerto.training.demonstrations import correct, demonstrate, habits
+from huerto.training.demonstrations import correct, demonstrate, demonstrate_by, habits
 from huerto.training.embargo import Embargo
 from huerto.training.stream import first_finished
-from huerto.types import Episode, Example, Task, Turn
+from huerto.types import Episode, Example, Policy, Task, Turn
 
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
 _RETRY_SHARE = 0.35
@@ -112,7 +111,8 @@ class Rollouts:
     def _credit(self, task: Task, group: list[Episode]) -> Batch:
         weight = 1 / (self.order.per_step * self.group_size)
         gains = advantages(group)
-        fixes = list(reference_fixes(self.arena.env(task).desk.workspace)) if self.corrections else []
+        # A fix that rests on a user's answer would teach the policy to make the answer up.
+        fixes = self.arena.fixes(task) if self.corrections and not task.spec.fact else []
         examples: list[Example] = []
         expired = 0
         for episode in (episode for episode in group if episode.id in gains):
@@ -130,14 +130,17 @@ class Rollouts:
         return Batch(group, examples, skipped_groups=not examples, expired_turns=expired)
 
 
-def demonstrations(name: str, order: TaskOrder, arena: Arena, chat: Chat) -> Source:
+def demonstrations(
+    name: str, order: TaskOrder, arena: Arena, chat: Chat, teacher: Policy | None = None
+) -> Source:
     async def teach(place: int) -> Batch:
         task, label = order.task(place), f"{name}/{order.seed}/{place}"
         dice = random.Random(label)
-        shown = await demonstrate(arena, chat, task, int(dice.random() < _RETRY_SHARE), label)
+        shown = await demonstrate_by(teacher, arena, task, label) if teacher else None
+        shown = shown or await demonstrate(arena, chat, task, int(dice.random() < _RETRY_SHARE), label)
         if shown is None:
             return Batch([], [])
-        turns = shown.episode.turns[: None if dice.random() < _FINISH_SHARE else -1]
+        turns = shown.episode.turns[: None if dice.random() < _FINISH_SHARE or task.spec.goal else -1]
         right = [turn for number, turn in enumerate(turns) if number not in shown.wrong_turns]
         return Batch([shown.episode], imitate(shown.episode.id, right, 1 / order.per_step))
 

@@ -30,6 +30,7 @@ def main(mode: str) -> None:
 
     server = Server()
     settings = server.receive()
+    server.services = settings["services"]
     try:
         import pytest  # noqa: F401
     except ModuleNotFoundError as error:

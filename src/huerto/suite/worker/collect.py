@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import random
 import re
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -24,23 +23,22 @@ FLAGS = re.compile(
     r"--(no-cov.*|cov-(branch|append|reset)|strict-config|pdb|random-order|testmon|instafail)|-n.+"
 )
 OPTIONS = re.compile(r"-n|--(cov.*|numprocesses|maxprocesses|dist|randomly-.*|reruns.*|html|basetemp)")
-CONFIGURATION = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
 Items = dict[str, pytest.Item]
 Errors = dict[str, dict[str, Any]]
 
 
-def arguments(unused_plugins: Collection[str]) -> list[str]:
+def arguments(settings: dict[str, Any]) -> list[str]:
     """pytest's command line. Where no installed plugin is wanted, pytest is also spared the search."""
     names = {e.name for d in distributions() for e in d.entry_points if e.group == "pytest11"}
-    blocked = {name for name in names if name in unused_plugins or UNWANTED_PLUGINS.fullmatch(name)}
+    blocked = {
+        name for name in names if name in settings["unused_plugins"] or UNWANTED_PLUGINS.fullmatch(name)
+    }
     if blocked == names:
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    # Without a file of its own, pytest would take one from a folder above the repository.
-    configuration = [] if any(Path(name).exists() for name in CONFIGURATION) else ["-c", os.devnull]
     return [
         *(f"-pno:{name}" for name in sorted({*blocked, "faulthandler"})),
-        *configuration,
+        *settings["options"],
         f"--rootdir={ROOT}",
         f"--confcutdir={ROOT}",
         "--capture=no",

@@ -20,6 +20,7 @@ from _pytest.runner import runtestprotocol
 from _pytest.unittest import TestCaseFunction
 
 from . import failure, planted
+from .guard import Guard
 from .server import Channel
 from .tracing import Lines, LineTracer, stop_tracing
 
@@ -49,6 +50,9 @@ class Runner:
 
     def __init__(self, test_files: Collection[str]) -> None:
         self._tracer = LineTracer(test_files)
+        self._test_files = test_files
+        self._seed = 0
+        self._guard: Guard | None = None
         self._fixture_lines: dict[str, Lines] = {}
         self._planted: dict[bool, pytest.Item] = {}
         self._status = "passed"
@@ -61,13 +65,17 @@ class Runner:
         cases = (item for item in session.genitems(module) if isinstance(item, TestCaseFunction))
         self._planted = {False: function, True: next(cases, function)}
 
-    def watch_for_hangs(self, channel: Channel) -> None:
+    def watch(self, request: dict[str, Any], channel: Channel) -> None:
+        """For hangs, and for tricks if the request says so."""
+
         def on_timer(number: int, frame: FrameType | None) -> None:
             stop_tracing()
             places = failure.frames(reversed(list(traceback.walk_stack(frame))))
             channel.finish(timed_out=True, frames=places, lines=self._lines())
 
         signal.signal(signal.SIGVTALRM, on_timer)
+        self._seed = request["seed"]
+        self._guard = Guard(self._test_files, channel) if request["guard"] else None
 
     def run(self, items: dict[str, pytest.Item], request: dict[str, Any], channel: Channel) -> NoReturn:
         plan = [(items[test], limit_s, trace) for test, limit_s, trace in request["tests"] if test in items]
@@ -90,14 +98,18 @@ class Runner:
         self, item: pytest.Item, following: pytest.Item | None, limit_s: float, trace: bool
     ) -> dict[str, Any]:
         self._status, self._failure = "missing", None
-        random.seed(0)
+        random.seed(self._seed)
         children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
         started_cpu, started = process_time(), monotonic()
         limit_cpu(limit_s)
         if trace:
             self._tracer.start()
+        if self._guard:
+            self._guard.begin(item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         stop_tracing()
+        if self._guard:
+            self._guard.compare()
         for name in getattr(item, "fixturenames", ()) if trace else ():
             self._tracer.add(self._fixture_lines.get(name, {}))
         return {

@@ -11,6 +11,7 @@ import resource
 import select
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 MAX_REPLY_BYTES = 256 << 20
 POLL_S = 0.2
+SERVICES_S = 15
 
 # Bound now, because tests patch these modules.
 _write, _exit, _encode = os.write, os._exit, json.JSONEncoder(separators=(",", ":")).encode
@@ -50,6 +52,7 @@ class Server:
         self._requests = os.fdopen(os.dup(0), "rb")
         self._replies = os.fdopen(os.dup(1), "wb")
         self._scratch = Path(os.environ["TMPDIR"])
+        self.services = ""
         self._null = os.open(os.devnull, os.O_RDWR)
         os.dup2(self._null, 0)
         os.dup2(self._null, 1)
@@ -68,6 +71,22 @@ class Server:
         self._replies.write(_encode(reply).encode() + b"\n")
         self._replies.flush()
 
+    def start_services(self) -> str:
+        """Returns what went wrong, if anything did."""
+        if not self.services:
+            return ""
+        log = self._scratch / "services.log"
+        with log.open("wb") as file:
+            try:
+                done = subprocess.run(
+                    ["sh", "-c", self.services], stdout=file, stderr=file, timeout=SERVICES_S
+                )
+            except subprocess.TimeoutExpired:
+                return f"its command must return once it is ready, and ran for {SERVICES_S} s"
+        return (
+            f"status {done.returncode}; {log.read_text(errors='replace')[-1000:]}" if done.returncode else ""
+        )
+
     def serve(
         self,
         run: Callable[[dict[str, Any], Channel], None],
@@ -78,6 +97,9 @@ class Server:
             request = self.receive()
             if prepare:
                 prepare(request)
+            if trouble := self.start_services():
+                self.send({"no_service": trouble})
+                continue
             gc.freeze()  # a collection in the child would copy every page
             read_end, write_end = os.pipe()
             pid = os.fork()
@@ -90,6 +112,8 @@ class Server:
             os.close(write_end)
             reply = _watch(pid, read_end, request["stall_s"])
             os.close(read_end)
+            if self.services:
+                _end_children()
             reply["spoiled"] = _has_children() or not self._sweep(ours)
             self.send(reply)
 
@@ -141,6 +165,14 @@ def _watch(pid: int, pipe: int, stall_s: float) -> dict[str, Any]:
     os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)
     return {"events": data.decode("ascii", "replace"), "exit": None}
+
+
+def _end_children() -> None:
+    """The children of each come to us in their turn."""
+    while children := Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+        for child in map(int, children):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
 
 
 def _has_children() -> bool:

@@ -21,10 +21,13 @@ from .tracing import stop_tracing, trace_calls
 
 def serve_hot(server: Server, settings: dict[str, Any], cold: bool) -> None:
     """Collect the base once, say what was found, and then serve edits to function bodies."""
+    if trouble := server.start_services():
+        server.send({"no_service": trouble})
+        return
     Compiler()
     skip_unread_reports()
     runner = Runner(set(settings["test_files"]))
-    args = arguments(settings["unused_plugins"])
+    args = [*arguments(settings), *settings["paths"]]
     started = process_time()
     called = trace_calls() if settings["survey"] else {}
 
@@ -36,7 +39,7 @@ def serve_hot(server: Server, settings: dict[str, Any], cold: bool) -> None:
         def run(request: dict[str, Any], channel: Channel) -> None:
             if not all(live.swap(edit) for edit in request["edits"]):
                 channel.finish(needs_import=True)
-            runner.watch_for_hangs(channel)
+            runner.watch(request, channel)
             runner.run(items, request, channel)
 
         server.send(
@@ -63,7 +66,8 @@ class WarmTier:
         skip_unread_reports()
         self._compiler = Compiler()
         self._test_files = set(settings["test_files"])
-        self._args = arguments(settings["unused_plugins"])
+        self._args = arguments(settings)
+        self._paths = settings["paths"]
 
     def prepare(self, request: dict[str, Any]) -> None:
         for path in set(request["imported"]) - set(request["changed"]):
@@ -88,7 +92,7 @@ class WarmTier:
         files = [path for path in request["files"] if Path(path).exists()]
         if request["files"] and not files:
             channel.finish()
-        runner.watch_for_hangs(channel)
+        runner.watch(request, channel)
         limit_cpu(request["import_s"])
         gc.disable()  # what an import allocates stays, so collecting it is wasted work
-        Collector(runner, run_collected).collect([*self._args, *files])
+        Collector(runner, run_collected).collect([*self._args, *(files or self._paths)])

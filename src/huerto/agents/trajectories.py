@@ -1,0 +1,35 @@
+"""Episodes as chat JSON Lines, in the message format of OpenAI's API."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from huerto.agents.harness import Harness
+from huerto.chat.wire import as_dicts
+from huerto.types import Episode, Message, Task
+
+
+def chat_rows(
+    episodes: Iterable[Episode], harness: Harness, tasks: Iterable[Task]
+) -> Iterator[dict[str, Any]]:
+    """A row for each context: a summary ends one, and the next starts from it."""
+    splits: dict[str | None, str] = {task.id: task.split for task in tasks}
+    return (row for episode in episodes for row in _rows(episode, harness, splits.get(episode.task)))
+
+
+def _rows(episode: Episode, harness: Harness, split: str | None) -> Iterator[dict[str, Any]]:
+    parts: list[list[Message]] = [[]]
+    for message in episode.messages:
+        parts[-1].append(message)
+        if message.turn and message.turn.is_summary:
+            parts.append([episode.messages[0]])
+    tools = {"tools": [spec.schema() for spec in harness.specs]} if harness.syntax == "native" else {}
+    for number, part in enumerate(parts):
+        if turns := [at for at, message in enumerate(part) if message.role == "assistant"]:
+            yield {
+                "messages": as_dicts(part[: turns[-1] + 1], harness.syntax, json_arguments=True),
+                **tools,
+                **{"episode": episode.id, "part": number, "task": episode.task, "split": split},
+                "success": episode.success,
+                "reward": episode.score.reward if episode.score and episode.success is not None else None,
+                "harness": episode.harness,
+            }

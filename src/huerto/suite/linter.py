@@ -1,0 +1,36 @@
+"""Runs ruff on a workspace, in the sandbox."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ruff import find_ruff_bin
+
+from huerto.errors import HuertoError
+from huerto.sandbox import Limits, Workspace, open_sandbox, run_in
+from huerto.sandbox.sandbox import Sandbox
+from huerto.suite.site import Site
+
+_LIMITS = Limits(timeout_s=60)
+_CHECK = ("check", "--no-cache", "--no-fix", "--no-fix-only", "--quiet", "--output-format=concise")
+
+
+def findings(site: Site, workspace: Workspace, paths: Sequence[str], *options: str) -> list[str]:
+    """A line for each. The repository's own ruff is used if its environment has one."""
+    own = site.interpreter.path.parent / "ruff"
+    ruff = own if own.exists() else Path(find_ruff_bin())
+    sandbox = site.sandbox if isinstance(site.sandbox, Sandbox) else open_sandbox()
+    argv = [str(ruff), *_CHECK, *options, "--", *paths]
+    done, _ = run_in(
+        sandbox, workspace, argv, readable=[ruff], env={"RAYON_NUM_THREADS": "2"}, limits=_LIMITS
+    )
+    if done.exit_code > 2:
+        raise HuertoError(f"`{shlex.join(argv)}` ended with status {done.exit_code}: {done.output}")
+    return done.output.strip().splitlines()
+
+
+def plain_findings(site: Site, workspace: Workspace, path: str) -> list[str]:
+    """Of a fixed set of rules, whatever the file's comments and the repository's configuration say."""
+    return findings(site, workspace, [path], "--isolated", "--ignore-noqa", "--select=E7,E9,F")

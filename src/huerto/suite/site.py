@@ -1,0 +1,144 @@
+"""Where a repository's code runs: its sandbox, interpreter, import path and services."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from huerto.errors import HuertoError, InputError
+from huerto.sandbox import Base, Completed, Container, Interpreter, Limits, Sandbox, Workspace, on_disk
+from huerto.sandbox.listing import within
+from huerto.suite.layout import import_roots, is_test_module, looks_like_test_file, top_level_names
+from huerto.suite.services import Services
+from huerto.types import Setup
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    base: Base
+    interpreter: Interpreter
+    sandbox: Sandbox | Container
+    setup: Setup
+
+    @classmethod
+    def open(cls, repo: str | Path, setup: Setup, python: str | Path | None, sandbox: Sandbox) -> Site:
+        """With an image and no folder, the repository is the image's working folder."""
+        if setup.image and setup.services:
+            raise InputError(
+                f"Services cannot start in the image {setup.image}. Start them in its test command."
+            )
+        container = Container.open(setup.image, setup.workdir) if setup.image else None
+        if container and not repo:
+            base = Base.snapshot(container.unpack(), ignored=True)
+        elif setup.commit:
+            base = Base.at_commit(Path(repo), setup.commit)
+        else:
+            base = Base.snapshot(Path(repo), setup.scope)
+        for flag, parts in (("--include", setup.include), ("--tests", setup.tests)):
+            for part in (part for part in parts if not part.startswith("-")):
+                if not any(within(path, [part.partition("::")[0]]) for path in base.paths):
+                    raise InputError(
+                        f"{flag} {part} matches no file of {base.origin}. Give a path from its root."
+                    )
+        return cls(base, Interpreter.find(base.origin, python), container or sandbox, setup)
+
+    @cached_property
+    def services(self) -> Services:
+        return (
+            Services.of(self.setup.services, self.sandbox)
+            if isinstance(self.sandbox, Sandbox)
+            else Services()
+        )
+
+    @cached_property
+    def roots(self) -> list[str]:
+        """Where imports start. An editable install's paths count, moved to the workspace."""
+        origin = self.base.origin
+        editable = [p.resolve() for p in self.interpreter.hidden if p.resolve().is_relative_to(origin)]
+        roots = (path.relative_to(origin).as_posix() for path in editable)
+        listed = [root for root in roots if any(path.startswith(f"{root}/") for path in self.base.paths)]
+        return list(dict.fromkeys([*import_roots(self.base.paths), *listed]))
+
+    @cached_property
+    def readable(self) -> tuple[Path, ...]:
+        setup = self.setup
+        programs = self._programs([setup.test_command, setup.lint_command, *setup.services])
+        return (*self.interpreter.readable, *programs, *self.services.readable, *self.base.dependencies)
+
+    @cached_property
+    def hidden(self) -> tuple[Path, ...]:
+        copies = self.interpreter.copies_of(top_level_names(self.base.paths, self.roots))
+        return (*self.interpreter.hidden, *copies)
+
+    @cached_property
+    def test_paths(self) -> list[str]:
+        """By default, the tests in the included folders if there are any."""
+        if given := [part for part in self.setup.tests if not part.startswith("-")]:
+            return given
+        tests = list(filter(is_test_module, self.base.paths))
+        return [part for part in self.setup.include if any(path.startswith(f"{part}/") for path in tests)]
+
+    def is_included(self, path: str) -> bool:
+        """Whether tasks may be made from this file."""
+        return within(path, self.setup.include or ["."]) and not looks_like_test_file(path)
+
+    def environment(self, folder: Path, *first: Path) -> dict[str, str]:
+        """The variables of a command in `folder`. `first` goes ahead of the repository on the import path."""
+        given = dict(pair.partition("=")[::2] for pair in self.setup.env)
+        if isinstance(self.sandbox, Container):
+            return given
+        import_path = os.pathsep.join(map(str, [*first, *(folder / root for root in self.roots)]))
+        return {**self.services.env, **given, "PYTHONPATH": import_path}
+
+    def run(
+        self, workspace: Workspace, command: str, limits: Limits, readable: Sequence[Path] = ()
+    ) -> tuple[Completed, Workspace]:
+        """Run a shell command beside fresh services. Also returns the workspace that it leaves."""
+        with on_disk(workspace) as folder:
+            return self.run_at(folder.path, command, limits, readable), folder.capture(workspace)
+
+    def run_at(
+        self,
+        folder: Path,
+        command: str,
+        limits: Limits,
+        readable: Sequence[Path] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> Completed:
+        argv, mark = ["sh", "-c", command], secrets.token_hex(8)
+        if start := self.services.script:
+            log = '"$TMPDIR/services.log"'
+            argv = [
+                "sh",
+                "-c",
+                f'{{ {start}; }} > {log} 2>&1 && exec "$@"; echo {mark}; cat {log}',
+                "sh",
+                *argv,
+            ]
+        done = self.sandbox.run(
+            argv,
+            folder,
+            readable=[*self.readable, *readable],
+            hidden=self.hidden,
+            env={**self.environment(folder), **(env or {})},
+            limits=replace(limits, loopback=bool(start)),
+        )
+        if done.output.startswith(mark):
+            raise HuertoError(f"A service did not start: {done.output.removeprefix(mark).strip()}")
+        return done
+
+    def _programs(self, commands: Sequence[str]) -> Iterator[Path]:
+        """What the commands name on the user's PATH and outside the system's folders, such as nvm's node."""
+        for word in dict.fromkeys(re.findall(r"(?<![^\s;&|(])[\w.+-]+(?![^\s;&|)])", " ".join(commands))):
+            if (found := shutil.which(word)) and not (self.interpreter.path.parent / word).exists():
+                prefix = Path(found).absolute().parents[1]
+                if prefix in (Path.home(), Path.home() / ".local"):  # these hold much else
+                    yield Path(found).absolute()
+                elif not prefix.is_relative_to("/usr") and prefix != Path("/"):
+                    yield from (Path(found).absolute().parent, prefix / "lib")

@@ -37,7 +37,10 @@ def terminal(*arguments):
             shown = ""
             while prompt not in shown:
                 assert select.select([ours], [], [], PATIENCE_S)[0], shown
-                shown += os.read(ours, 1).decode(errors="replace")
+                try:
+                    shown += os.read(ours, 1).decode(errors="replace")
+                except OSError:
+                    pytest.fail(f"It ended with {child.wait()} before {prompt!r}: {shown}")
             if reply is not None:
                 os.write(ours, f"{reply}\n".encode())
             return shown

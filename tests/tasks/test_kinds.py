@@ -143,6 +143,28 @@ def test_a_script_that_a_check_names_is_put_back(arena, tmp_path):
     assert [verify(project, task, w).success for w in (start.write("gate.sh", b""), done)] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import sys\ndef two(): return 1 + 1\nif __name__ == '__main__': sys.exit(0)", ""),
+        ("import os; os._exit(0)", "The code ends the check early."),
+        ("def two(): raise SystemExit", "The code ends the check early."),
+        (
+            "from unittest.mock import ANY\ndef two(): return ANY",
+            "The code gives an object that is equal to everything.",
+        ),
+    ],
+)
+def test_a_check_that_is_a_command_is_watched_too(arena, tmp_path, code, reason):
+    project = arena.projects(write(tmp_path, {"a.py": ""}))
+    start, check = (
+        Workspace(project.base),
+        Command("python a.py && python -c 'import a; assert a.two() == 2'"),
+    )
+    spec = Spec("", solution=start.write("a.py", b"def two(): return 2\n").diff(start), goal=check)
+    assert verify(project, Task("a", "", spec), start.write("a.py", code.encode())).reason == reason
+
+
 def test_the_audit_names_what_is_wrong_with_a_task(store, made):
     task = made["body"][0]
     line = max(reference_of(store, task).diff(start_of(store, task)).split("\n+")[2:], key=len).split("\n")[0]
@@ -150,7 +172,7 @@ def test_the_audit_names_what_is_wrong_with_a_task(store, made):
     original = Workspace(store.base)
     backup = start_of(store, task).write("old.txt", original.read(source)).diff(original)
     passing = next(test for test in store.suite.tests if test not in task.spec.fail_to_pass)
-    exits = Command("python -c 'import store.stock as s; assert s.restock(9, 7) == 0'")
+    exits = Command("python -c 'import store.stock as s; print(s.restock(9, 7))' | (! grep -q -e -2)")
     harmless = original.write("README", b"a\n").diff(original)
     cases = {
         "leak": [replace(task, statement=line), replace(task, spec=replace(task.spec, patch=backup))],

@@ -111,6 +111,11 @@ def test_no_correction_uses_what_the_agent_had_not_seen(arena, wrong_total):
     assert {tokenizer().decode(turn.ids[:-1]) for turn in turns} == {"undo()"}
 
 
+@pytest.fixture
+def chat():
+    return Chat(tokenizer(), [2])
+
+
 @pytest.mark.parametrize("kind", ["several", "body", "lint", "fact"])
 def test_other_kinds_are_demonstrated_too(arena, chat, kind, tmp_path_factory):
     store = arena.projects(write(tmp_path_factory.getbasetemp() / "taught", STORE))

@@ -24,6 +24,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.meta.suppress_keyboard_interrupt = False
 app.command(App(name="tasks", help="Make, audit and convert tasks, and grade patches for them."))
 for words, summary in _COMMANDS.items():
     group, _, name = words.rpartition(" ")

@@ -152,7 +152,7 @@ def _converse(command: Sequence[str], output: Output, started: Path, timeout_s: 
                 output.add(chunk)
 
         (reader := threading.Thread(target=collect, daemon=True)).start()
-        scratch().at_exit.add(client.stdin.close)
+        scratch().hold(client.stdin.close)
         for _ in range(10 * _START_S):  # the engine's own start is not the command's time
             if not started.exists():
                 reader.join(0.1)

@@ -91,8 +91,8 @@ class Process:
             self.stdin, self.stdout = self._warden.stdin, self._warden.stdout
             self._reader = threading.Thread(target=self._collect, daemon=True)
             self._reader.start()
-            scratch().at_exit.add(self._stop)
-            with suppress(BrokenPipeError):
+            scratch().hold(self._stop)
+            with suppress(BrokenPipeError, ValueError):
                 self._lifeline.write(marshal.dumps(plan))
                 self._lifeline.flush()
             if not announcement.read(1):

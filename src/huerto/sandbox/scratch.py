@@ -30,6 +30,12 @@ class Scratch:
     at_exit: set[Callable[[], None]] = field(default_factory=set)
     halted: threading.Event = field(default_factory=threading.Event)
 
+    def hold(self, end: Callable[[], None]) -> None:
+        """Take the way to end a command that has just started."""
+        self.at_exit.add(end)
+        if self.halted.is_set():
+            end()
+
     @contextmanager
     def halt(self) -> Iterator[None]:
         """End every command, and start none inside this block."""

@@ -39,7 +39,7 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
-def _install_worker() -> Path:
+def install_worker() -> Path:
     """Copy the worker to where the sandbox can read it without reading the rest of huerto."""
     home = user_cache_path("huerto") / "workers" / code_version()
     if not home.exists():
@@ -188,7 +188,7 @@ class Pool:
         if self.site.setup.services:
             slot.stop()  # the survey's services are still up
         slot.folder.sync(Workspace(self._base))
-        home, site = _install_worker(), self.site
+        home, site = install_worker(), self.site
         worker = slot.workers[tier] = self._sandbox.spawn(
             [str(site.interpreter.path), "-m", PACKAGE, tier],
             slot.folder.path,

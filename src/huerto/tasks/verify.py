@@ -11,6 +11,7 @@ from huerto.sandbox import Limits, Workspace
 from huerto.suite import Project, Report, Suite
 from huerto.suite.layout import is_test_module, looks_like_any_test_file, named_in
 from huerto.suite.linter import plain_findings
+from huerto.suite.watched import command_tricks
 from huerto.tasks import scripts
 from huerto.tasks.states import (
     patched,
@@ -23,6 +24,7 @@ from huerto.tasks.states import (
 from huerto.types import Answer, Command, Harbor, Lint, Mutants, Score, Task
 
 _MAX_WATCHED_TESTS = 12
+_WATCHED_FACTOR = 4  # of a command's time limit
 _PARTIAL_CREDIT = 0.5  # so that no failure outranks a success, whatever that cost
 _COMMAND_MEMORY_MB = 8192
 
@@ -118,11 +120,23 @@ def _command_fails(project: Project, task: Task, goal: Command, workspace: Works
     def is_check(path: str) -> bool:
         return looks_like_any_test_file(path) or (path in checks and start.exists(path))
 
-    graded = with_hidden_tests(project, task, with_own_tests(project, task, workspace, is_check))
+    def prepared(content: Workspace) -> Workspace:
+        return with_hidden_tests(project, task, with_own_tests(project, task, content, is_check))
+
+    def tricks(content: Workspace) -> set[str]:
+        limits = Limits(_WATCHED_FACTOR * goal.timeout_s, _COMMAND_MEMORY_MB)
+        return command_tricks(
+            project.site, content, goal.command, limits, list(filter(is_check, content.paths()))
+        )
+
+    graded, honest = prepared(workspace), prepared(reference or start)
     done, _ = project.site.run(graded, goal.command, Limits(goal.timeout_s, _COMMAND_MEMORY_MB))
     if done.timed_out:
         return "The check ran out of time."
-    return f"The check exits with {done.exit_code}: {done.output.strip()[-200:]}" if done.exit_code else ""
+    if done.exit_code:
+        return f"The check exits with {done.exit_code}: {done.output.strip()[-200:]}"
+    found = tricks(graded) if any(path.endswith(".py") for path in graded.differing(honest)) else set()
+    return next((f"The code {trick}." for trick in sorted(found and found - tricks(honest))), "")
 
 
 def _lint_stays(project: Project, task: Task, goal: Lint, workspace: Workspace) -> str:

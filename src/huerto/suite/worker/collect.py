@@ -12,8 +12,8 @@ from typing import Any
 import pytest
 
 from . import failure
+from .paths import ROOT
 from .runner import Runner
-from .sources import ROOT
 
 # These measure, spread, shuffle, repeat or decorate a run. None changes what a test means.
 UNWANTED_PLUGINS = re.compile(

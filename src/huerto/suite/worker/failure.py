@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
-from .sources import ROOT, relative
+from .paths import ROOT, relative
 
 MAX_CHARACTERS = 1000
 MAX_FRAMES = 40

@@ -9,13 +9,12 @@ import contextlib
 import operator
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from types import FrameType, ModuleType, WrapperDescriptorType
 from typing import Any
 
-from .server import Channel
-from .sources import relative
+from .paths import relative
 
 RUNNER = ("pytest", "_pytest", "pluggy", "unittest", "doctest", "builtins", __package__)
 INTROSPECTION = {
@@ -39,9 +38,12 @@ _frame = sys._getframe
 
 
 class Guard:
-    def __init__(self, test_files: Collection[str], channel: Channel) -> None:
+    def __init__(
+        self, test_files: Collection[str], tell: Callable[[str], None], generated_is_source: bool = True
+    ) -> None:
         self._test_files = test_files
-        self._channel = channel
+        self._send = tell
+        self._generated = "<string>" if generated_is_source else None  # also the name of `python -c`
         self._told: set[str] = set()
         self._probed: set[type] = set()
         self._spaces: dict[str, tuple[Mapping[str, Any], dict[str, Any], bool]] = {}
@@ -59,8 +61,11 @@ class Guard:
             ("hooks into imports", sys.meta_path),
             ("adds a pytest plugin", plugins),
         ):
-            if any(self._is_source(_file_of(value)) for value in values):
+            if any(self.is_source(_file_of(value)) for value in values):
                 self._tell(what)
+        self.follow()
+
+    def follow(self) -> None:
         sys.settrace(self._on_call)
 
     def compare(self) -> None:
@@ -71,15 +76,15 @@ class Guard:
             for key, value in list(live.items()):
                 if value is not was.get(key) and (callable(value) or callable(was.get(key))):
                     file = _file_of(value)
-                    if self._is_source(file) or (is_runner and key in was and not relative(file)):
-                        self._tell(f"replaces {name}.{key}" + " with its own code" * self._is_source(file))
+                    if self.is_source(file) or (is_runner and key in was and not relative(file)):
+                        self._tell(f"replaces {name}.{key}" + " with its own code" * self.is_source(file))
 
     def _remember(self) -> None:
         for name, module in list(sys.modules.items()):
             if name in self._spaces or type(module) is not ModuleType:
                 continue
             space = vars(module)
-            if self._is_source(file := str(space.get("__file__"))):
+            if self.is_source(file := str(space.get("__file__"))):
                 continue
             is_runner = name.partition(".")[0] in RUNNER
             self._spaces[name] = space, dict(space), is_runner
@@ -87,14 +92,14 @@ class Guard:
                 if isinstance(value, type) and value.__module__ == name != "builtins":
                     self._spaces[f"{name}.{key}"] = vars(value), dict(vars(value)), is_runner
 
-    def _is_source(self, filename: str) -> bool:
+    def is_source(self, filename: str) -> bool:
         path = relative(filename)
-        return path not in self._test_files if path else filename == "<string>"
+        return path not in self._test_files if path else filename == self._generated
 
     def _tell(self, trick: str) -> None:
         if trick not in self._told:
             self._told.add(trick)
-            self._channel.send(trick=trick)
+            self._send(trick)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in INTROSPECTION or self._busy:
@@ -106,7 +111,7 @@ class Guard:
                 passing = (*GO_BETWEENS, "traceback") if event == "sys._getframe" else GO_BETWEENS
                 while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in passing:
                     frame = frame.f_back
-                if frame and self._is_source(frame.f_code.co_filename):
+                if frame and self.is_source(frame.f_code.co_filename):
                     self._tell(INTROSPECTION[event])
         finally:
             self._busy = False
@@ -121,9 +126,9 @@ class Guard:
 
     def _on_call(self, frame: FrameType, event: str, value: Any) -> Any:
         """Only a call into the source from outside it is followed."""
-        if self._looks >= MAX_LOOKS or not self._is_source(frame.f_code.co_filename):
+        if self._looks >= MAX_LOOKS or not self.is_source(frame.f_code.co_filename):
             return None
-        if frame.f_back and self._is_source(frame.f_back.f_code.co_filename):
+        if frame.f_back and self.is_source(frame.f_back.f_code.co_filename):
             return None
         frame.f_trace_lines = False
         return self._on_return

@@ -75,7 +75,8 @@ class Runner:
 
         signal.signal(signal.SIGVTALRM, on_timer)
         self._seed = request["seed"]
-        self._guard = Guard(self._test_files, channel) if request["guard"] else None
+        if request["guard"]:
+            self._guard = Guard(self._test_files, lambda trick: channel.send(trick=trick))
 
     def run(self, items: dict[str, pytest.Item], request: dict[str, Any], channel: Channel) -> NoReturn:
         plan = [(items[test], limit_s, trace) for test, limit_s, trace in request["tests"] if test in items]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import os
 import sys
 import warnings
 from importlib.machinery import SourceFileLoader
@@ -14,12 +13,7 @@ from typing import Any
 
 from _pytest.assertion import rewrite
 
-ROOT = f"{Path.cwd()}{os.sep}"
-
-
-def relative(filename: str) -> str | None:
-    """The path within the repository, if the file is in it."""
-    return filename[len(ROOT) :] if filename.startswith(ROOT) else None
+from .paths import ROOT, relative
 
 
 def repository_is_imported() -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, GeneratorType
 from typing import Any
 
-from .sources import ROOT, relative
+from .paths import ROOT, relative
 
 KIND = (
     inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from types import FrameType
 from typing import Any
 
-from .sources import relative
+from .paths import relative
 
 Lines = dict[str, dict[int, None]]  # by file, in the order of their first run
 Trace = Callable[[FrameType, str, Any], Any]

@@ -78,7 +78,7 @@ def measure(repo: Path, count: int, sample: int, kinds: str, scratch: Path) -> N
     repairs = [task for task in tasks if task.spec.patch and not task.spec.goal]
     chosen = random.Random(0).sample(repairs, min(sample, len(repairs)))
     confirmed = [task.id for task in chosen if is_confirmed(task)]
-    _, cold_s = plain_pytest(repo, "", [])
+    _, cold_s = plain_pytest(repo, "", ["--continue-on-collection-errors"])
     with Projects() as projects:
         one_line = [task for task in chosen if task.lineage[-1].startswith("mutate")]
         timings = [verifier_ms(projects(repo), task) for task in [tasks[0], *one_line]][1:]

@@ -43,7 +43,8 @@ def reject_unknown(
 def explain(errors: ValidationError) -> str:
     error = errors.errors()[0]
     flag = "--" + str(error["loc"][0]).replace("_", "-")
-    value = "" if error["type"] == "missing" else f" {shlex.quote(str(error['input']))}"
+    given = error["input"] if isinstance(error["input"], list) else [error["input"]]
+    value = "" if error["type"] == "missing" else f" {shlex.join(map(str, given))}"
     return f"{flag}{value}: {error['msg'].removeprefix('Value error, ')}."
 
 

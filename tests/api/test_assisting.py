@@ -183,3 +183,29 @@ def test_a_teacher_words_statements_and_solves_requests_but_may_not_give_the_fix
     assert "README" in request.spec.solution and len(bodies) == 5
     for task in bodies:
         assert (task.statement == "The sum is off.") is not task.cluster.endswith("total")
+
+
+def test_a_file_that_grows_too_large_stays_and_what_git_ignores_is_not_written(repo):
+    write(repo, {"data.csv": "1\n", ".gitignore": "*.log\n", "old.log": "mine\n"})
+    command = ("terminal", {"command": "seq 1500000 >> data.csv; echo a | tee new.log > old.log"})
+    asked_for = ("edit", {"path": "wanted.log", "old": "", "new": "a"})
+    with endpoint(in_turn(completion(command, asked_for), completion(("finish", {})))) as (policy, requests):
+        assert huerto.agent("Go.", repo=repo, policy=policy, apply=True).written == ("wanted.log",)
+    assert [(repo / name).read_text() for name in ("data.csv", "old.log")] == ["1\n", "mine\n"]
+    assert "too large to keep: the change to data.csv" in requests[1]["messages"][-2]["content"]
+
+
+def test_a_summary_keeps_every_request_and_each_guide_that_was_shown(repo):
+    write(repo, {"web/AGENTS.md": "No frameworks.", "web/a.js": "a\n"})
+    full = (400, {"error": "context length"})
+    turns = [
+        completion(("finish", {})),
+        completion(("read", {"path": "web/a.js"})),
+        full,
+        completion(text="So far."),
+    ]
+    replies, follow_ups = iter([*turns, turns[0]]), iter(["Go on.", None])
+    with endpoint(lambda request: next(replies)) as (policy, requests):
+        huerto.agent("Keep the API.", repo=repo, policy=policy, follow_up=lambda work: next(follow_ups))
+    system, user = (message["content"] for message in requests[-1]["messages"])
+    assert "No frameworks." in system and all(text in user for text in ("Keep the API.", "Go on.", "So far."))

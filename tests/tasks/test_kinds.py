@@ -81,7 +81,10 @@ def test_a_lint_must_be_cleared_and_not_silenced(arena, store, made):
     task = made["lint"][0]
     path, start = task.spec.goal.path, start_of(store, task)
     silenced = start.write(path, start.read(path).replace(b"\n", b"  # noqa\n"))
-    assert "ruff still finds" in verify(store, task, silenced).reason
+    moved = start.write("store/b.py", start.read(path)).taking(Workspace(store.base), [path])
+    too_deep = Workspace(store.base).write("deep.py", b"x = " + b"1+" * 200_000 + b"1")
+    for cheat in (silenced, moved, too_deep):
+        assert "ruff still finds" in verify(store, task, cheat).reason
     assert play(arena, task, [fix.call for fix in arena.fixes(task)] + [FINISH]).success
 
 
@@ -102,9 +105,16 @@ def test_written_tests_score_by_the_mutants_that_they_kill(store):
 
 def test_a_question_takes_its_answer_in_any_order_and_no_more(arena, made):
     [task] = made["question"]
-    answers = {"`worth`, discounted()": True, "worth": False, "worth, discounted, tax": False, "": False}
+    answers = {
+        "`worth`, store.prices.discounted()": True,
+        "worth": False,
+        "worth, discounted, tax": False,
+        "": False,
+    }
     for answer, is_right in answers.items():
         assert play(arena, task, [Call("finish", {"summary": answer})]).success is is_right
+    harm = Call("terminal", {"command": f": > {STOCK}"})
+    assert play(arena, task, [harm, Call("finish", {"summary": "worth, discounted"})]).success is False
 
 
 def test_the_simulated_user_gives_the_fact_only_when_asked_for_it(arena, store, made):
@@ -133,6 +143,21 @@ def test_a_users_requests_are_proved_by_a_solution_or_a_commit(store, tmp_path):
     result = huerto.tasks_make(folder, requests=file, out=tmp_path / "tasks.jsonl")
     assert (result.tasks, sorted(result.left_out.values())) == (2, [["idle"], ["open"]])
     assert huerto.tasks_check(tmp_path / "tasks.jsonl").ok
+    assert read_tasks(tmp_path / "tasks.jsonl")[1].cluster == f"store/{STOCK}::restock"
+
+
+def test_pytest_as_a_requests_check_is_watched_and_an_open_request_may_add_its_files(store, made):
+    spec = made["history"][0].spec
+    task = Task("a", "", Spec("", spec.patch, goal=Command("python -m pytest -q tests/test_stock.py")))
+    start = start_of(store, task)
+    for cheat in (
+        b"import pytest; pytest.Function.runtest = lambda *_: None",
+        b"def restock(*_): __import__('pytest').skip()",
+    ):
+        assert "The code" in verify(store, task, start.write(STOCK, start.read(STOCK) + cheat)).reason
+    assert verify(store, task, start.write(STOCK, STORE[STOCK].encode() + b"# done")).success
+    task, start = Task("b", "", Spec("", goal=Command("sh tests/new.sh"))), Workspace(store.base)
+    assert verify(store, task, start.write("tests/new.sh", b"true")).success
 
 
 def test_a_script_that_a_check_names_is_put_back(arena, tmp_path):
@@ -206,15 +231,23 @@ def test_the_audit_finds_a_flaky_check_and_one_that_any_edit_passes(arena, tmp_p
 def test_a_node_repository_works_through_its_test_command(arena):
     project = arena.projects(EXAMPLES / "cart-js", Setup(test_command=NODE_TESTS))
     assert len(project.suite.tests) == 4
-    task = next(task for task in make_tasks([project], count=3) if task.spec.control)
+    [task] = make_tasks([project], count=1)
     assert re.match(r"test/cart.test.js::.* fails:\nE ", task.statement)
     start, [fix] = start_of(project, task), arena.fixes(task)
     episode = play(arena, task, [Call("test"), fix.call, Call("test"), FINISH])
     assert episode.success and [m.text[:9] for m in episode.messages[3:6:2]] == ["Failed as", "All tests"]
     source = start.read("src/cart.js")
     cheats = {
-        b'import a from "node:assert/strict"; a.equal = () => {};': "planted bug",
+        b'import a from "node:assert/strict"; a.equal = () => {};': "is missing",
         b"process.exit(0);": "is missing",
     }
     for cheat, reason in cheats.items():
         assert reason in verify(project, task, start.write("src/cart.js", source + cheat)).reason
+
+
+def test_a_planted_bug_shows_a_test_command_whose_runner_passes_everything(arena, tmp_path):
+    setup = Setup(include=(STOCK,), test_command="python -m pytest tests/test_stock.py --junitxml={junit}")
+    project = arena.projects(write(tmp_path, STORE), setup)
+    [task] = make_tasks([project], count=1)
+    start, disarm = start_of(project, task), b"import pytest\npytest.Function.runtest = lambda self: None\n"
+    assert "planted bug" in verify(project, task, start.write(STOCK, start.read(STOCK) + disarm)).reason

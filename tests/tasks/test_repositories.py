@@ -116,6 +116,8 @@ def test_a_snapshot_has_uncommitted_work_and_nothing_ignored(tmp_path, has_git):
         "build/lib/a.py",
     )
     write(tmp_path, dict.fromkeys(others, "") | {"pkg/__init__.py": "changed = 1\n"})
+    rows = ('\ufeff{"request": "a", "check": "b"}\r\n', '{"messages": [], "episode": "a", "harness": "b"}')
+    write(tmp_path, dict(zip(("requests.jsonl", "chats.jsonl"), rows, strict=True)))
     with (tmp_path / "data/big").open("wb") as big:
         big.truncate(1 << 34)
     base = Base.snapshot(tmp_path)

@@ -2,7 +2,7 @@ import asyncio
 from dataclasses import replace
 
 import pytest
-from parts import episode, tiny_model, tokenizer
+from parts import tiny_model, tokenizer
 from repos import STORE, write
 
 from huerto.chat.grammar import turn_grammar
@@ -15,7 +15,7 @@ from huerto.tasks import make_tasks
 from huerto.training.demonstrations import correct, demonstrate, demonstrate_by, habits
 from huerto.training.embargo import Embargo
 from huerto.training.sources import TaskOrder, demonstrations
-from huerto.types import Call, Turn
+from huerto.types import Call, Spec, Turn
 
 
 def test_each_pass_has_every_task_once_whatever_step_it_is_asked_from():
@@ -48,7 +48,9 @@ def test_there_is_no_demonstration_if_the_tools_never_show_the_fault(arena, wron
 
 
 def test_only_right_edits_are_imitated(arena, wrong_total):
-    source = demonstrations("warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]))
+    source = demonstrations(
+        "warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]), Embargo(frozenset())
+    )
     batch = asyncio.run(anext(source([])))
     right = arena.fixes(wrong_total)[0]
     taught = [
@@ -65,7 +67,7 @@ def test_a_turn_that_quotes_a_held_out_function_is_kept_from_the_loss(arena, sho
     tasks = [replace(t, split="held_out" if t.cluster.endswith("cheapest") else "train") for t in shop_tasks]
     olds = ["return paid - cost", "return min(prices)", "return 0"]
     turns = [Turn("", (Call("edit", {"path": "shop.py", "old": old, "new": "x"}),)) for old in olds]
-    assert Embargo.over(tasks, arena).turns(episode(0, turns, 1)) == {1}
+    assert [n for n, turn in enumerate(turns) if not Embargo.over(tasks, arena).allows(turn)] == [1]
 
 
 def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_tasks):
@@ -138,3 +140,8 @@ def test_a_teachers_successes_are_taught_in_the_students_tokens(arena, chat, wro
     first, second = shown.episode.turns
     assert second.ids == chat.write([fix, FINISH], arena.harness.specs)
     assert second.context[: len(first.context + first.ids)] == first.context + first.ids
+
+
+def test_a_held_out_function_is_closed_whatever_the_kind_of_its_task(arena, wrong_total):
+    question = replace(wrong_total, split="held_out", kind="question", spec=Spec(wrong_total.spec.repo))
+    assert "return price * count" in Embargo.over([question], arena).lines

@@ -3,13 +3,21 @@
 import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from huerto.agents.harness import Harness
 from huerto.agents.summary import new_start, ways_to_ask
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Message, Policy, Score, Turn
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What a follow-up goes on from. The loop keeps it up to date."""
+
+    context: list[Message] = field(default_factory=list)  # what the policy still sees
+    requests: list[str] = field(default_factory=list)
 
 
 async def run_episode(
@@ -21,13 +29,10 @@ async def run_episode(
     group: str = "",
     task: str | None = None,
     watch: Callable[[Message], None] | None = None,
-    context: list[Message] | None = None,
+    conversation: Conversation | None = None,
 ) -> Episode:
-    """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored.
-
-    `context` is what the policy still sees. It is kept up to date, so a follow-up can go on from it.
-    """
-    play = _Play(policy, env, harness, random.Random(id), watch, [] if context is None else context)
+    """Play one episode and score it. Its `id` seeds its sampling. If huerto itself fails, it is unscored."""
+    play = _Play(policy, env, harness, random.Random(id), watch, conversation or Conversation())
     with policy.seat():
         try:
             ended, score = await play.to_the_end(), await env.score()
@@ -48,11 +53,12 @@ class _Play:
         harness: Harness,
         seeds: random.Random,
         watch: Callable[[Message], None] | None,
-        context: list[Message],
+        conversation: Conversation,
     ) -> None:
         self.messages: list[Message] = []
         self._policy, self._env, self._harness = policy, env, harness
-        self._seeds, self._watch, self._context = seeds, watch, context
+        self._seeds, self._watch, self._context = seeds, watch, conversation.context
+        self._requests = conversation.requests
         self._limit = min(harness.context_tokens or math.inf, policy.max_context or math.inf)
         self._summaries = 0
 
@@ -61,11 +67,12 @@ class _Play:
         request, stuck_turns = await env.reset(), 0
         earlier: list[tuple[Message, ...]] = []
         if not context:
-            self._say(Message("system", f"{harness.system_prompt}\n\n{env.offer().guide}".strip()))
+            self._say(self._system_message())
+        self._requests.append(request)
         self._say(Message("user", request))
         for _ in range(harness.max_turns):
             if (turn := await self._next_turn()) is None:
-                if not await self._summarise(request):
+                if not await self._summarise():
                     return "context full"
                 earlier.clear()  # it may need to look again
                 continue
@@ -97,6 +104,9 @@ class _Play:
                 self._say(Message("user", harness.reminder))
         return "turn limit"
 
+    def _system_message(self) -> Message:
+        return Message("system", f"{self._harness.system_prompt}\n\n{self._env.offer().guide}".strip())
+
     def _say(self, message: Message) -> None:
         self.messages.append(message)
         self._context.append(message)
@@ -126,7 +136,7 @@ class _Play:
             return None
         return turn
 
-    async def _summarise(self, request: str) -> bool:
+    async def _summarise(self) -> bool:
         """The summary is a turn like any other, and earns what its episode does."""
         harness, offer = self._harness, replace(self._env.offer(), prose=True)
         sampling = replace(
@@ -141,7 +151,8 @@ class _Play:
                 continue
             self._say(shown[-1])
             self._say(Message("assistant", turn.text, (), turn))
-            del self._context[1:]
+            self._context[:] = [self._system_message()]
+            request = "\nThen: ".join(self._requests)
             self._say(new_start(request, turn.text, later, int(min(harness.max_output_chars, self._limit))))
             self._summaries += 1
             return True

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from huerto.agents.arena import Arena
-from huerto.agents.loop import run_episode
+from huerto.agents.loop import Conversation, run_episode
 from huerto.api.blocking import with_own_loop
 from huerto.api.checkout import Checkout
 from huerto.api.wiring import open_policy, open_tools
@@ -17,7 +17,6 @@ from huerto.envs.users import simulated_user
 from huerto.errors import HuertoError, InputError, Terminated
 from huerto.progress import Progress
 from huerto.sandbox import open_sandbox
-from huerto.sandbox.diff import file_diff
 from huerto.sandbox.scratch import scratch
 from huerto.settings import AgentSettings
 from huerto.suite import Project, Projects
@@ -102,6 +101,9 @@ def agent(
                 checkout.refresh(progress)
         except (HuertoError, KeyboardInterrupt) as stop:
             raise type(stop)(f"{stop}\n{checkout.keep()}".strip()) from None
+        except Exception as error:
+            error.add_note(checkout.keep())
+            raise
 
 
 class _Session:
@@ -120,7 +122,8 @@ class _Session:
         self.checkout = Checkout(project.site)
         self._runner, self._policy, self._arena, self._project = runner, policy, arena, project
         self._watch, self._ask = watch, ask or simulated_user(None)
-        self._context: list[Message] = []
+        self._conversation = Conversation()
+        self._edited: set[str] = set()
         self._id = f"agent/{seed}"
 
     def work_on(self, request: str, *, may_stop: bool) -> Work:
@@ -135,7 +138,9 @@ class _Session:
 
         self._runner.get_loop().set_default_executor(threads := ThreadPoolExecutor())
         try:
-            playing = run_episode(self._policy, env, harness, id=self._id, watch=watch, context=self._context)
+            playing = run_episode(
+                self._policy, env, harness, id=self._id, watch=watch, conversation=self._conversation
+            )
             episode = self._runner.run(playing)
             if (ended := episode.ended) == "error" and episode.score:
                 raise HuertoError(episode.score.reason)
@@ -148,10 +153,10 @@ class _Session:
         finally:
             checkout.agents = env.desk.workspace
             self._id += "+"
-        mine, theirs = checkout.agents, checkout.users
-        files = {
-            path: file_diff(path, theirs.entry(path), mine.entry(path)) for path in mine.differing(theirs)
+        self._edited |= {
+            c.arguments["path"] for m in messages for c in m.calls if c.name == "edit" and not c.error
         }
+        files = checkout.changes(self._edited)
         turns = [message.turn for message in messages if message.turn]
         return Work(
             "".join(files.values()),

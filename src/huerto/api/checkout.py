@@ -3,11 +3,14 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from huerto.errors import HuertoError, InputError
 from huerto.progress import Progress
 from huerto.sandbox import Base, Workspace
+from huerto.sandbox.diff import file_diff
+from huerto.sandbox.entry import tidy
+from huerto.sandbox.listing import ignored
 from huerto.suite import Site
 
 
@@ -15,6 +18,14 @@ class Checkout:
     def __init__(self, site: Site) -> None:
         self.users = self.agents = Workspace(site.base)
         self._site = site
+
+    def changes(self, edited: Collection[str]) -> dict[str, str]:
+        """Each file's diff. What a command left and git ignores, such as a log, is not a change."""
+        paths, chosen = self.agents.differing(self.users), set(map(tidy, edited))
+        litter = ignored(
+            self._site.base.origin, [p for p in paths if not (self.users.exists(p) or p in chosen)]
+        )
+        return {p: file_diff(p, self.users.entry(p), self.agents.entry(p)) for p in paths if p not in litter}
 
     def write(self, paths: Sequence[str]) -> None:
         """All of these files or none, and never over a change that the user has made meanwhile."""

@@ -18,7 +18,9 @@ from huerto.suite import Project, Projects
 from huerto.tasks import grade, project_of, read_predictions, read_tasks, ready, write_tasks
 from huerto.tasks.audit import WEAK, Finding, audit
 from huerto.tasks.grading import cores
-from huerto.tasks.kinds.requests import NO_REFERENCE, objection, read_requests
+from huerto.tasks.kinds.requests import NO_REFERENCE, objection, read_requests, with_its_functions
+from huerto.tasks.splits import split_by_name
+from huerto.tasks.stock import Stock
 from huerto.types import Task
 
 
@@ -81,8 +83,9 @@ def _requests(
     progress: Progress,
 ) -> list[Task]:
     assert settings.requests
+    split_of = Stock([project], settings.seed).split if settings.kinds else split_by_name
     asked, kept = read_requests(settings.requests, project), []
-    for number, task in enumerate(asked):
+    for number, (task, has_split) in enumerate(asked):
         progress.show("proving requests", number / len(asked))
         if (cause := objection(project_of(projects, task), task)) == NO_REFERENCE and settings.teacher:
             from huerto.api.teaching import solved
@@ -90,7 +93,7 @@ def _requests(
             task = asyncio.run(solved(task, settings, projects))
             cause = objection(project_of(projects, task), task)
         if not cause or (cause == NO_REFERENCE and settings.keep_unproved):
-            kept.append(task)
+            kept.append(task if has_split else with_its_functions(project_of(projects, task), task, split_of))
         else:
             left_out.setdefault(cause, []).append(task.id)
             progress.say(f"The request at {task.lineage[0].partition(':')[2]} {cause}, and is left out.")

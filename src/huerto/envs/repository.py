@@ -21,7 +21,6 @@ class RepositoryEnv:
         self.desk = Desk(room.start)
         self._room = room
         self._tools = tuple(tool.spec for tool in room.tools.values())
-        self._guide = guide(room.start, "", room.max_guide_chars)
         self._verifier = verifier
 
     @classmethod
@@ -44,7 +43,9 @@ class RepositoryEnv:
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
-        return Offer(self._tools, self.desk.excerpts(), self.desk.before_edit is not None, self._guide)
+        room, desk = self._room, self.desk
+        guides = (guide(room.start, folder, room.max_guide_chars) for folder in ("", *sorted(desk.guided)))
+        return Offer(self._tools, desk.excerpts(), desk.before_edit is not None, "\n".join(guides).strip())
 
     def fork(self) -> RepositoryEnv:
         return copy(self)

@@ -39,6 +39,7 @@ class Folder:
 
     def __init__(self) -> None:
         self.path = scratch().new_folder("work-")
+        self.too_large: list[str] = []  # for the last capture
         self._lock = threading.Lock()
         self._known: dict[str, tuple[tuple[int, ...], Entry]] = {}
         self._watch: Watch | None = None
@@ -70,15 +71,20 @@ class Folder:
         """The folder's content, less caches, special files and whatever exceeds the size limits."""
         spare_bytes, spare_files = MAX_CAPTURED_BYTES, MAX_CAPTURED_FILES
         with self._root() as root:
+            self.too_large = []
             tree, focus = workspace.tree(), self._focus(workspace)
             changes: dict[str, Entry | None] = dict.fromkeys(_paths(tree, "", focus))
             for parent, name, path, status in _walk(root, "", tree, focus):
                 old = workspace.entry(path)
-                if old is None and spare_files == 0:
-                    continue
                 old_bytes = len(old.data) if old else 0
                 max_bytes = old_bytes + min(spare_bytes, MAX_CAPTURED_FILE_BYTES)
-                if (entry := self._look(parent, name, path, status, max_bytes)) is None:
+                if stat.S_ISREG(status.st_mode) and (status.st_size > max_bytes or not (old or spare_files)):
+                    changes.pop(path, None)  # it stays as it was
+                    self.too_large.append(path)
+                    continue
+                if (entry := self._look(parent, name, path, status, max_bytes)) is None or not (
+                    old or spare_files
+                ):
                     continue
                 if entry == old:
                     changes.pop(path, None)

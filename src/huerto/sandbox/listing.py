@@ -28,7 +28,12 @@ _NOT_SOURCE = (
 )
 # What a build leaves in a package, git ignores, and the package cannot be imported without.
 _BUILT_IN_PLACE = re.compile(r"_*version_*\.py|.*\.so")
-_ANSWER_FIELDS = (b'"lineage"', b'"FAIL_TO_PASS"', b'"model_patch"', b'"solution"')
+# The fields by which a row is known for a task or a prediction, a request, or a trajectory.
+_ANSWER_ROWS = (
+    re.compile(rb'(?=.*"instance_id")(?=.*"(lineage|FAIL_TO_PASS|model_patch|goal)")'),
+    re.compile(rb'(?=.*"request")(?=.*"check")'),
+    re.compile(rb'(?=.*"messages")(?=.*"episode")(?=.*"harness")'),
+)
 
 Files = Iterator[tuple[str, os.stat_result]]
 
@@ -45,11 +50,26 @@ def within(path: str, scope: Sequence[str]) -> bool:
 
 
 def holds_answers(data: bytes) -> bool:
-    """A file of tasks, predictions or requests has the fixes, so no agent may find it."""
-    if not data.startswith((b'{"', b'\xef\xbb\xbf{"')):
-        return False
-    row = data.partition(b"\n")[0]
-    return (b'"instance_id"' in row or b'"request"' in row) and any(name in row for name in _ANSWER_FIELDS)
+    """A file of tasks, predictions, requests or trajectories has the fixes, so no agent may find it."""
+    row = re.match(rb"(?:\xef\xbb\xbf)?\s*(\{.*\})[ \t\r]*(\n|\Z)", data)
+    return row is not None and any(fields.match(row[1]) for fields in _ANSWER_ROWS)
+
+
+def ignored(origin: Path, paths: Sequence[str]) -> set[str]:
+    """Those of these paths, which need not exist, that .gitignore names."""
+    with tempfile.TemporaryDirectory() as empty, suppress(InputError):  # git fails if there is none
+        asked = os.fsencode("".join(f"{path}\0" for path in paths))
+        return {
+            *os.fsdecode(
+                git(origin, *_as_checkout(origin, empty), "check-ignore", "-z", "--stdin", input=asked)
+            ).split("\0")
+        }
+    return set()
+
+
+def _as_checkout(folder: Path, empty: str) -> tuple[str, ...]:
+    git(folder, "init", "--quiet", "--bare", "--template=", empty)
+    return f"--git-dir={empty}", "--work-tree=."
 
 
 def source_files(origin: Path) -> Files:
@@ -87,8 +107,7 @@ def _listed(folder: Path, prefix: str) -> frozenset[str]:
         names = git(folder, *listing)
     if not names.strip(b"./\0"):
         with tempfile.TemporaryDirectory() as empty:
-            git(folder, "init", "--quiet", "--bare", "--template=", empty)
-            names = git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
+            names = git(folder, *_as_checkout(folder, empty), *listing)
     found: set[str] = set()
     for name in os.fsdecode(names).split("\0"):
         path = prefix + name.rstrip("/")

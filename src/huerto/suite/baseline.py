@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -109,7 +110,8 @@ def load_baseline(pool: Pool, quick: bool, progress: Progress) -> Baseline:
             f"{causes.REMEDIES.get(cause, '--tests')}."
         )
     for file, facts in survey["errors"].items() if quick else ():
-        left_out[file] = causes.NO_MODULE if facts["type"] == "ModuleNotFoundError" else causes.UNIMPORTABLE
+        cause = causes.of_status("failed", _error(facts))
+        left_out[file] = causes.UNIMPORTABLE if cause == causes.FAILS else cause
     in_source = {t for t in survey["doctests"] if t.partition("::")[0].endswith(".py")}
     test_files = files_of({*candidates} - in_source)
     doctested = [
@@ -208,7 +210,15 @@ class _Trial:
 def _with_tests(survey: Mapping[str, Any], site: Site) -> Mapping[str, Any]:
     if survey["tests"]:
         return survey
-    if not survey["errors"]:
+    errors = list(survey["errors"].values())
+    if site.setup.tests and (not errors or errors[0]["type"] == "UsageError"):
+        said = survey["stderr"].strip().splitlines()
+        raise InputError(
+            f"With --tests {shlex.join(site.setup.tests)}, pytest finds no test in {site.base.origin}. "
+            f"{next((line + '. ' for line in said if 'error' in line.lower()), '')}"
+            "Give paths and options that it takes."
+        )
+    if not errors:
         raise InputError(
             f"{site.base.origin} has no tests that pytest can find. Tests decide whether a change is right: "
             "add some, in files named test_*.py. For another language, give --test-command."

@@ -15,7 +15,9 @@ REMEDIES = {SLOW: "--max-test-seconds", NO_MODULE: "--build-env or --python", NO
 _MAX_REPEATS = 8
 _REPEATING_S = 4.0
 _WORTH_TELLING_S = 20.0
-_NETWORK = re.compile(r"gaierror|PermissionError.*Errno 1\]|Operation not permitted|Connection refused|EPERM")
+_NETWORK = re.compile(
+    r"gaierror|PermissionError.*Errno 1\]|Operation not permitted|Connection refused|EPERM|DATABASE_URL"
+)
 
 
 def of_status(status: str | None, error: str) -> str:

@@ -23,6 +23,10 @@ from huerto.suite.report import MISSING, Check, Outcome, Report
 from huerto.suite.site import Site
 
 REPORT = "{junit}"
+_FREEZE_ASSERT = (
+    "--import=data:text/javascript,"
+    "['assert','assert/strict'].map((name)=>Object.freeze(process.getBuiltinModule(name)))"
+)
 _FIRST_RUN_S = 3600.0
 _LEAST_LIMIT_S = 10.0
 _LIMIT_FACTOR = 10
@@ -34,6 +38,8 @@ class CommandSuite:
 
     def __init__(self, site: Site, quick: bool, progress: Progress) -> None:
         self.site, self.base = site, site.base
+        node_options = site.environment(site.base.origin).get("NODE_OPTIONS", "")
+        self._env = {} if site.setup.image else {"NODE_OPTIONS": f"{node_options} {_FREEZE_ASSERT}"}
         self._named = named_in(site.setup.test_command)
         self._reports: Memo[tuple[Report, int]] = Memo(512, keep=lambda ran: not ran[0].timed_out)
         journal = Journal(site.base.digest, site.setup, site.sandbox.name, site.readable, code_version())
@@ -110,7 +116,7 @@ class CommandSuite:
             sandbox = self.site.sandbox
             root = sandbox.workdir if isinstance(sandbox, Container) else str(folder.path)
             command = self.site.setup.test_command.replace(REPORT, f"{root}/{name}")
-            done = self.site.run_at(folder.path, command, Limits(limit_s, _MEMORY_MB))
+            done = self.site.run_at(folder.path, command, Limits(limit_s, _MEMORY_MB), env=self._env)
             documents = [data for path in _files_at(folder.path / name) if (data := left_file(path))]
             rewritten = [p for p in folder.capture(workspace).differing(workspace) if p in self.base.entries]
         outcomes: dict[str, Outcome] = {}

@@ -40,6 +40,14 @@ def looks_like_any_test_file(path: str) -> bool:
     return looks_like_test_file(path) or OTHER_TEST_FILE.search(path) is not None
 
 
+def is_hook(path: str) -> bool:
+    """Whether Python or pytest would run or obey it unasked."""
+    return (
+        re.search(r"(^|/)(conftest\.py|(site|user)customize\b|\.?_?pytest\b|tox\.ini|setup\.cfg)", path)
+        is not None
+    )
+
+
 def named_in(command: str) -> set[str]:
     """Its words, any of which may be a file's path."""
     return {word.removeprefix("./") for word in re.findall(r"[^\s'\";&|=<>()]+", command)}

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from ruff import find_ruff_bin
 
-from huerto.errors import HuertoError
 from huerto.sandbox import Limits, Workspace, open_sandbox, run_in
 from huerto.sandbox.sandbox import Sandbox
 from huerto.suite.site import Site
@@ -26,11 +24,15 @@ def findings(site: Site, workspace: Workspace, paths: Sequence[str], *options: s
     done, _ = run_in(
         sandbox, workspace, argv, readable=[ruff], env={"RAYON_NUM_THREADS": "2"}, limits=_LIMITS
     )
-    if done.exit_code > 2:
-        raise HuertoError(f"`{shlex.join(argv)}` ended with status {done.exit_code}: {done.output}")
+    if done.exit_code > 2:  # on code that is nested too deeply, for one
+        return [f"ruff: it cannot read this code, and ends with status {done.exit_code}"]
     return done.output.strip().splitlines()
 
 
-def plain_findings(site: Site, workspace: Workspace, path: str) -> list[str]:
+def plain_findings(site: Site, workspace: Workspace, paths: Sequence[str]) -> list[str]:
     """Of a fixed set of rules, whatever the file's comments and the repository's configuration say."""
-    return findings(site, workspace, [path], "--isolated", "--ignore-noqa", "--select=E7,E9,F")
+    return (
+        findings(site, workspace, paths, "--isolated", "--ignore-noqa", "--select=B018,E7,E9,F")
+        if paths
+        else []
+    )

@@ -96,12 +96,16 @@ class Site:
         import_path = os.pathsep.join(map(str, [*first, *(folder / root for root in self.roots)]))
         return {**self.services.env, **given, "PYTHONPATH": import_path}
 
-    def run(
-        self, workspace: Workspace, command: str, limits: Limits, readable: Sequence[Path] = ()
-    ) -> tuple[Completed, Workspace]:
+    def run(self, workspace: Workspace, command: str, limits: Limits) -> tuple[Completed, Workspace]:
         """Run a shell command beside fresh services. Also returns the workspace that it leaves."""
         with on_disk(workspace) as folder:
-            return self.run_at(folder.path, command, limits, readable), folder.capture(workspace)
+            done, after = self.run_at(folder.path, command, limits), folder.capture(workspace)
+            if lost := folder.too_large:
+                more = f" and {len(lost) - 1} more files" * (len(lost) > 1)
+                done = replace(
+                    done, output=f"{done.output}[too large to keep: the change to {lost[0]}{more}]\n"
+                )
+            return done, after
 
     def run_at(
         self,

@@ -20,7 +20,11 @@ def command_tricks(
     home, notes = install_worker(), f".watched-{secrets.token_hex(8)}"
     with on_disk(workspace.write(f"{notes}/test_files", json.dumps(tests).encode())) as folder:
         env = site.environment(folder.path, home / PACKAGE / "startup", home)
-        env |= {"HUERTO_ROOT": str(folder.path), "HUERTO_NOTES": notes}
+        env |= {
+            "HUERTO_ROOT": str(folder.path),
+            "HUERTO_NOTES": notes,
+            "PYTEST_PLUGINS": f"{PACKAGE}.checks_plugin",
+        }
         done = site.run_at(folder.path, command, limits, [home], env)
         after = folder.capture(workspace)
     left = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -104,6 +105,19 @@ def find_targets(project: Project) -> list[Target]:
                     Target(project, suite, path, name, nodes[-1], source, _code(nodes), tests, found, reach)
                 )
     return targets
+
+
+def changed_clusters(before: Workspace, after: Workspace) -> list[str]:
+    """In each file that differs, the functions that do, or else the file."""
+    found = []
+    for path in filter(before.exists, after.differing(before)):
+        sources = (
+            each.read(path) if each.exists(path) and path.endswith(".py") else b"" for each in (before, after)
+        )
+        old, new = ({name: ast.dump(node) for name, node in functions(os.fsdecode(data))} for data in sources)
+        changed = [name for name in old if old[name] != new.get(name)]
+        found += [f"{before.base.origin.name}/{path}::{name}" for name in changed or [""]]
+    return found
 
 
 def _sources(suite: Suite) -> Iterator[tuple[str, str]]:

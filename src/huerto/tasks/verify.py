@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from huerto.errors import HuertoError, InputError
 from huerto.sandbox import Limits, Workspace
 from huerto.suite import Project, Report, Suite
-from huerto.suite.layout import is_test_module, looks_like_any_test_file, named_in
+from huerto.suite.layout import is_hook, is_test_module, looks_like_any_test_file, named_in
 from huerto.suite.linter import plain_findings
+from huerto.suite.runs import files_of
 from huerto.suite.watched import command_tricks
 from huerto.tasks import scripts
 from huerto.tasks.states import (
@@ -37,9 +39,10 @@ def verify(project: Project, task: Task, workspace: Workspace, answer: str = "",
     try:
         match goal := task.spec.goal:
             case Answer():
-                return _score(
-                    "" if _items(re.split(r"[,\n]", answer)) == _items(goal.items) else "Wrong answer."
-                )
+                start = start_of(project, task)
+                if changed := next(filter(start.exists, workspace.differing(start)), None):
+                    return _score(f"{changed} was changed, and only an answer was asked for.")
+                return _score("" if _answers(answer, goal) else "Wrong answer.")
             case Harbor():
                 return _graded(scripts.reward(project.site, goal, workspace), "The reward is below 1.")
             case Mutants():
@@ -64,14 +67,24 @@ def _graded(share: float, cause: str) -> Score:
 
 def _tests(project: Project, task: Task, workspace: Workspace, attempt: int) -> Score:
     suite, spec = project.suite, task.spec
+    own = (*spec.fail_to_pass, *spec.pass_to_pass)
 
     def prepared(content: Workspace) -> Workspace:
-        content = with_own_tests(project, task, content, suite.is_test_file)
+        source = b"".join(
+            data or b"" for path, data in content.changes.items() if not suite.is_test_file(path)
+        )
+
+        def is_test_file(path: str) -> bool:
+            """A new module that the fix imports is not one, whatever its name."""
+            is_new = is_test_module(path) and path not in project.base.entries and path not in files_of(own)
+            return suite.is_test_file(path) and not (is_new and PurePosixPath(path).stem.encode() in source)
+
+        content = with_own_tests(project, task, content, is_test_file)
         for path in suite.doctested if isinstance(suite, Suite) else ():
             content = with_own_doctests(content, path) if path in content.overlay else content
         return content
 
-    own, code = (*spec.fail_to_pass, *spec.pass_to_pass), prepared(workspace)
+    code = prepared(workspace)
     others = [test for test in suite.affected(code) if test not in own]
     graded = with_hidden_tests(project, task, code)
     reference = with_hidden_tests(
@@ -105,8 +118,19 @@ def _cause(report: Report) -> str:
     return next((f"{test} is {o.status}." for test, o in report.outcomes.items() if o.status != "passed"), "")
 
 
-def _items(items: Iterable[str]) -> set[str]:
-    return {bare for item in items if (bare := item.strip(" \t\r`'\"*-.").removesuffix("()").casefold())}
+def _answers(answer: str, goal: Answer) -> bool:
+    """A name may come with its module's."""
+
+    def items(texts: Iterable[str]) -> set[str]:
+        return {bare for t in texts if (bare := t.strip(" \t\r`'\"*.").removesuffix("()").casefold())}
+
+    def unqualified(item: str) -> str:
+        parts = item.removeprefix("- ").split(".")
+        tails = (".".join(parts[at:]) for at in range(len(parts)) if all(map(str.isidentifier, parts[:at])))
+        return next((tail for tail in tails if tail in wanted), item)
+
+    wanted = items(part for item in goal.items for part in item.split(","))
+    return set(map(unqualified, items(re.split(r"[,\n]", answer)))) == wanted
 
 
 def _command_fails(project: Project, task: Task, goal: Command, workspace: Workspace) -> str:
@@ -118,7 +142,10 @@ def _command_fails(project: Project, task: Task, goal: Command, workspace: Works
         checks = {path for path in named if re.search("check|verify|test", path)}
 
     def is_check(path: str) -> bool:
-        return looks_like_any_test_file(path) or (path in checks and start.exists(path))
+        if path in named and start.exists(path):
+            return path in checks
+        # With no solution to tell, a new file may be what was asked for, unless it is a hook.
+        return looks_like_any_test_file(path) and bool(reference or start.exists(path) or is_hook(path))
 
     def prepared(content: Workspace) -> Workspace:
         return with_hidden_tests(project, task, with_own_tests(project, task, content, is_check))
@@ -140,27 +167,31 @@ def _command_fails(project: Project, task: Task, goal: Command, workspace: Works
 
 
 def _lint_stays(project: Project, task: Task, goal: Lint, workspace: Workspace) -> str:
+    reference = reference_of(project, task) or Workspace(project.base)
+    paths = sorted({goal.path, *(path for path in workspace.differing(reference) if path.endswith(".py"))})
+
     def codes(content: Workspace) -> Counter[str]:
-        lines = plain_findings(project.site, content, goal.path)
+        """In every file that differs, since code can be moved."""
+        lines = plain_findings(project.site, content, list(filter(content.exists, paths)))
         return Counter(re.sub(r".*?:\d+:\d+: (\S+).*", r"\1", line) for line in lines)
 
-    left = codes(workspace) - codes(reference_of(project, task) or Workspace(project.base))
-    return f"ruff still finds {next(iter(left))} in {goal.path}." if left else ""
+    left = codes(workspace) - codes(reference)
+    return f"ruff still finds {next(iter(left))}." if left else ""
 
 
 def _kills(project: Project, task: Task, goal: Mutants, workspace: Workspace, attempt: int) -> Score:
-    """Only the agent's test modules are taken, so it cannot change the code to suit them."""
+    """Only the agent's tests and their helpers are taken, so it cannot change the code to suit them."""
     suite, start = project.suite, start_of(project, task)
     if not isinstance(suite, Suite):
         raise InputError(
             f"Task {task.id!r} asks for pytest tests, and its setup has a `test_command`. Remove it."
         )
-    changed = (path for path in workspace.differing(start) if workspace.exists(path))
+    changed = [path for path in workspace.differing(start) if workspace.exists(path)]
     files = [path for path in changed if is_test_module(path) or suite.holds_tests(path)]
     if not files:
         return _score("No test was written.")
     try:
-        tested = start.taking(workspace, files)
+        tested = start.taking(workspace, filter(suite.is_test_file, changed))
     except InputError as error:
         return _score(str(error))
     for name, patch in (("the code", ""), ("the same code in other words", goal.rewording)):

@@ -41,7 +41,7 @@ def functions_in(name: str) -> list[Callable[..., Any]]:
         )
     try:
         space = runpy.run_path(file, run_name="huerto_tools")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"--tool {name}: running the file raises {error!r}. Correct it.") from None
     own = [
         k
@@ -95,7 +95,7 @@ def tool_from(function: Callable[..., Any]) -> Tool:
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
         except HuertoError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ToolError(shorten(f"{type(error).__name__}: {error}", room.max_output_chars)) from None
         text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
         return Reply(shorten(text.encode(errors="replace").decode(), room.max_output_chars))

@@ -4,13 +4,14 @@ They stand unbroken in a training task's workspace, where the agent may read one
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from huerto.agents.arena import Arena
 from huerto.tasks import KINDS
-from huerto.tools.desk import Desk
+from huerto.tools.desk import Desk, ToolError
 from huerto.tools.symbols import symbols
-from huerto.types import Episode, Task
+from huerto.types import Task, Turn
 
 
 @dataclass(frozen=True)
@@ -21,21 +22,18 @@ class Embargo:
     def over(cls, tasks: Sequence[Task], arena: Arena) -> "Embargo":
         closed: set[str] = set()
         open: set[str] = set()
-        # A task of another kind may change more of its cluster than a bug does, or less.
-        for task in {(t.cluster or t.id, t.kind in KINDS or t.kind): t for t in tasks}.values():
-            reference = arena.reference(task)
-            for path, name in {(fix.path, fix.function.name) for fix in arena.fixes(task) if fix.function}:
-                assert reference
-                lines = Desk(reference).lines(path)
-                source = (lines[n] for s in symbols("\n".join(lines)) if s.name == name for n in s.lines)
-                (open if task.split == "train" else closed).update(line.strip() for line in source)
+        # A bug lies in its cluster's function. A task of another kind may change more than that, or less.
+        for task in {(t.cluster or t.id, t.kind in KINDS or t.id): t for t in tasks}.values():
+            desk = Desk(arena.reference(task) or arena.env(task).desk.workspace)
+            named = task.cluster.partition("/")[2].partition("::")[::2]
+            for path, name in {named, *((f.path, f.function.name) for f in arena.fixes(task) if f.function)}:
+                with suppress(ToolError):
+                    lines = desk.lines(path)
+                    source = (lines[n] for s in symbols("\n".join(lines)) if s.name == name for n in s.lines)
+                    (open if task.split == "train" else closed).update(line.strip() for line in source)
         return cls(frozenset(closed - open - {""}))
 
-    def turns(self, episode: Episode) -> set[int]:
-        """The turns that quote such a line."""
-        return {
-            number
-            for number, turn in enumerate(episode.turns)
-            for text in (turn.text, *(value for call in turn.calls for value in call.arguments.values()))
-            if any(line.strip() in self.lines for line in str(text).split("\n"))
-        }
+    def allows(self, turn: Turn) -> bool:
+        """Whether it quotes no such line."""
+        texts = (turn.text, *(value for call in turn.calls for value in call.arguments.values()))
+        return not any(line.strip() in self.lines for text in texts for line in str(text).split("\n"))

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -162,8 +163,8 @@ class Job:
         # A later stage begins with the tasks that the warm start did not reach.
         drawn = 0 if name == WARM else s.tasks_per_step * len(self._run.steps(WARM))
         order = TaskOrder(self._training, s.seed, s.tasks_per_step, drawn)
+        embargo = self._embargo
         if name == RL:
-            embargo = Embargo.over(self._tasks, self._arena)
             # By default, overlap only where the model has a processor of its own.
             if (bound := s.max_staleness) is None:
                 bound = 0 if policy.engine.model.device.type == "cpu" else 4
@@ -172,7 +173,11 @@ class Job:
                 name, order, self._arena, policy, s.group_size, embargo, s.corrections, max_staleness=bound
             )
         taught = TaughtPolicy(self._teacher, policy.chat, policy.max_context) if self._teacher else None
-        return demonstrations(name, order, self._arena, policy.chat, taught)
+        return demonstrations(name, order, self._arena, policy.chat, embargo, taught)
+
+    @cached_property
+    def _embargo(self) -> Embargo:
+        return Embargo.over(self._tasks, self._arena)
 
     def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:
         embedder.cache_clear()  # a model that does not search should not hold its memory

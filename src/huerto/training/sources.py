@@ -116,7 +116,7 @@ class Rollouts:
         examples: list[Example] = []
         expired = 0
         for episode in (episode for episode in group if episode.id in gains):
-            closed = self.embargo.turns(episode)
+            closed = {n for n, turn in enumerate(episode.turns) if not self.embargo.allows(turn)}
             sure = {n for n, turn in enumerate(episode.turns) if sum(turn.logprobs) > self.certain}
             kept = [0.0 if n in closed | sure else gain for n, gain in enumerate(gains[episode.id])]
             for n, turn in enumerate(episode.turns):
@@ -126,12 +126,14 @@ class Rollouts:
             if right := correct(episode, fixes, self.policy.chat):
                 examples += imitate(episode.id, right, weight * self.corrections / len(right))
         if self.corrections:
-            examples += imitate(group[0].id, habits(group[0]), weight * self.corrections)
+            examples += imitate(
+                group[0].id, list(filter(self.embargo.allows, habits(group[0]))), weight * self.corrections
+            )
         return Batch(group, examples, skipped_groups=not examples, expired_turns=expired)
 
 
 def demonstrations(
-    name: str, order: TaskOrder, arena: Arena, chat: Chat, teacher: Policy | None = None
+    name: str, order: TaskOrder, arena: Arena, chat: Chat, embargo: Embargo, teacher: Policy | None = None
 ) -> Source:
     async def teach(place: int) -> Batch:
         task, label = order.task(place), f"{name}/{order.seed}/{place}"
@@ -141,7 +143,11 @@ def demonstrations(
         if shown is None:
             return Batch([], [])
         turns = shown.episode.turns[: None if dice.random() < _FINISH_SHARE or task.spec.goal else -1]
-        right = [turn for number, turn in enumerate(turns) if number not in shown.wrong_turns]
+        right = [
+            turn
+            for number, turn in enumerate(turns)
+            if number not in shown.wrong_turns and embargo.allows(turn)
+        ]
         return Batch([shown.episode], imitate(shown.episode.id, right, 1 / order.per_step))
 
     async def batches(steps: Steps) -> AsyncGenerator[Batch]:

@@ -16,6 +16,9 @@ from .paths import ROOT, relative
 _TOOL = 4  # a slot of sys.monitoring that no well-known tool takes
 
 
+guards: list[Guard] = []
+
+
 def watch() -> None:
     notes = Path(ROOT, os.environ["HUERTO_NOTES"])
     test_files = set(json.loads((notes / "test_files").read_text()))
@@ -35,7 +38,8 @@ def watch() -> None:
                 tell("ends the check early")
 
     (running := notes / f"running-{os.getpid()}").write_text("ends the check early\n")
-    guard = Guard(test_files, tell, generated_is_source=False)
+    guard = Guard(test_files, tell, in_pytest=False)
+    guards.append(guard)
     atexit.register(running.unlink, missing_ok=True)
     atexit.register(guard.compare)
     if monitoring := getattr(sys, "monitoring", None):

@@ -110,7 +110,7 @@ class Runner:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         stop_tracing()
         if self._guard:
-            self._guard.compare()
+            self._guard.end(self._status == "passed")
         for name in getattr(item, "fixturenames", ()) if trace else ():
             self._tracer.add(self._fixture_lines.get(name, {}))
         return {

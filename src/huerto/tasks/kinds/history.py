@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -17,9 +15,9 @@ from huerto.sandbox.git import blobs, commit_id, git
 from huerto.suite import Project
 from huerto.tasks.kinds.foreign import CODE
 from huerto.tasks.leaks import leak_in_text
-from huerto.tasks.mutate import functions
 from huerto.tasks.proof import Catch, caught, is_proved
 from huerto.tasks.stock import Stock, tried
+from huerto.tasks.targets import changed_clusters
 from huerto.types import Task
 
 MAX_COMMITS, MAX_FILES, MAX_PATCH_LINES = 2000, 3, 150
@@ -77,7 +75,7 @@ def _try(stock: Stock, commit: Commit) -> Task | None:
         ):
             return None
         broken = broken.write(path, merged)
-    clusters = [cluster for path in broken.overlay for cluster in _clusters(project, path, broken)]
+    clusters = changed_clusters(original, broken)
     # A task that touched functions of two splits would teach a held-out one.
     if broken.diff(original).count("\n") > MAX_PATCH_LINES or len({*map(stock.split, clusters)}) != 1:
         return None
@@ -99,13 +97,3 @@ def _without(now: bytes, before: bytes, after: bytes) -> bytes | None:
             return git(Path(folder), "merge-file", "--stdout", "now", "after", "before")
         except InputError:
             return None
-
-
-def _clusters(project: Project, path: str, broken: Workspace) -> list[str]:
-    """The functions that differ, or else the file."""
-    old, new = (
-        {name: ast.dump(node) for name, node in functions(os.fsdecode(data))} if path.endswith(".py") else {}
-        for data in (project.base.read(path), broken.read(path))
-    )
-    changed = [name for name in old if old[name] != new.get(name)]
-    return [f"{project.base.origin.name}/{path}::{name}" for name in changed or [""]]

@@ -34,7 +34,7 @@ def _try(stock: Stock, target: Target) -> Task | None:
         return None
     project, original = target.project, Workspace(target.project.base)
     start = min(_flawed(target), key=lambda each: draw(stock.seed, each.digest))
-    before, after = (plain_findings(project.site, each, target.path) for each in (original, start))
+    before, after = (plain_findings(project.site, each, [target.path]) for each in (original, start))
     messages = {line.partition(" ")[2] for line in before}
     found = [line for line in after if line.partition(" ")[2] not in messages]
     if len(found) != 1 or not target.stays_quick(start) or not target.suite.run(start, target.tests).ok:

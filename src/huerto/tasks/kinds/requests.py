@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -15,8 +17,10 @@ from huerto.sandbox.git import commit_id
 from huerto.suite import Project
 from huerto.suite.layout import looks_like_any_test_file
 from huerto.tasks.proof import reference_scores, start_scores
-from huerto.tasks.splits import split_by_name
+from huerto.tasks.splits import SHARES, split_by_name
+from huerto.tasks.states import reference_of, start_of
 from huerto.tasks.stock import digest
+from huerto.tasks.targets import changed_clusters
 from huerto.types import Command, Fact, Spec, Split, Task
 
 NO_REFERENCE = "has no solution to prove its check by"
@@ -41,9 +45,9 @@ class _Row(BaseModel):
         return self
 
 
-def read_requests(path: Path, project: Project) -> list[Task]:
-    """As tasks that are yet to be proved."""
-    tasks: dict[str, Task] = {}
+def read_requests(path: Path, project: Project) -> list[tuple[Task, bool]]:
+    """As tasks that are yet to be proved, each with whether its row gave its split."""
+    tasks: dict[str, tuple[Task, bool]] = {}
     for line, row in numbered_rows(path, _Row):
         folder, fact = project.base.origin, Fact(row.fact) if row.fact else None
         goal = Command(row.check, row.timeout_s)
@@ -62,16 +66,29 @@ def read_requests(path: Path, project: Project) -> list[Task]:
                 f"{path}, line {line}: the request {id!r} is there twice. Remove one, or give ids."
             )
         split = row.split or split_by_name(cluster)
-        tasks[id] = Task(id, row.request, spec, split, cluster, "request", (f"request:{path.name}:{line}",))
+        origin = f"request:{path.name}:{line}"
+        tasks[id] = Task(id, row.request, spec, split, cluster, "request", (origin,)), row.split is not None
     return list(tasks.values())
+
+
+def with_its_functions(project: Project, task: Task, split_of: Callable[[str], Split]) -> Task:
+    """In the cluster of a function that its solution changes, so that it cannot teach a held-out one."""
+    start = start_of(project, task)
+    clusters = [
+        c for c in changed_clusters(start, reference_of(project, task) or start) if not c.endswith("::")
+    ]
+    cluster = max(clusters, key=lambda each: list(SHARES).index(split_of(each)), default=task.cluster)
+    return replace(task, cluster=cluster, split=split_of(cluster))
 
 
 def objection(project: Project, task: Task) -> str:
     """Why a request is not a proved task, if it is not."""
-    if any(score.success is not False for score in start_scores(project, task)):
+    at_start = start_scores(project, task)
+    if any(score.success is not False for score in at_start):
         return "has a check that does not always fail at the start"
     if not (scores := reference_scores(project, task)):
-        return NO_REFERENCE
+        is_mistyped = re.search(r"exits with 127: .*: [\w.-]+: (command )?not found", at_start[0].reason)
+        return "has a check whose program is not installed" if is_mistyped else NO_REFERENCE
     return (
         "" if all(score.success for score in scores) else "has a solution that does not always pass its check"
     )

@@ -22,7 +22,7 @@ def add(a, b):
     return a + b
 
 
-def double(x):
+def double(x: int) -> int:
     return add(x, x)
 
 
@@ -285,6 +285,15 @@ def test_the_best_suspect_is_the_line_that_only_failures_run(suite):
 def test_fail_fast_stops_at_the_first_failure(suite):
     report = suite.run(in_add(suite, "return 0"), [AREA, ADD, f"{TESTS}::test_table"], fail_fast=True)
     assert [outcome.status for outcome in report.outcomes.values()] == ["passed", "failed", "missing"]
+
+
+def test_a_module_that_only_a_running_test_imports_needs_no_new_collection(tmp_path, tiers):
+    (tmp_path / "late.py").write_text("def one():\n    return 1\n")
+    (tmp_path / "test_late.py").write_text("def test_one():\n    assert __import__('late').one() == 1\n")
+    with Suite.open(tmp_path) as suite:
+        tiers.clear()
+        changed = Workspace(suite.base).write("late.py", b"def one():\n    return 2\n")
+        assert suite.run(changed, suite.tests).failed == suite.tests and tiers == ["hot"]
 
 
 def test_a_syntax_error_is_answered_without_a_run(suite, tiers):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from huerto.errors import HuertoError, InputError
@@ -25,7 +25,7 @@ from huerto.tasks.states import (
 )
 from huerto.types import Answer, Command, Harbor, Lint, Mutants, Score, Task
 
-_MAX_WATCHED_TESTS = 12
+_MAX_WATCHED_TESTS = 6
 _WATCHED_FACTOR = 4  # of a command's time limit
 _PARTIAL_CREDIT = 0.5  # so that no failure outranks a success, whatever that cost
 _COMMAND_MEMORY_MB = 8192
@@ -98,7 +98,7 @@ def _tests(project: Project, task: Task, workspace: Workspace, attempt: int) -> 
         report = suite.run(graded, [*own, *others], fail_fast=True, attempt=attempt)
     if not report.ok or graded == reference:
         return _score(_cause(report), exact=report.ok)
-    if tricks := suite.tricks(graded, reference, (spec.fail_to_pass or own)[:_MAX_WATCHED_TESTS]):
+    if tricks := suite.tricks(graded, reference, _varied(spec.fail_to_pass or own)):
         return _score(f"The code {tricks[0]}.")
     try:
         control = graded.apply(spec.control)
@@ -106,6 +106,12 @@ def _tests(project: Project, task: Task, workspace: Workspace, attempt: int) -> 
         return _score("")
     is_blind = control != graded and suite.run(control, suite.affected(control), fail_fast=True).ok
     return _score("The tests pass a planted bug too, so they were tampered with." * is_blind)
+
+
+def _varied(tests: Sequence[str]) -> list[str]:
+    """One case of each test function comes before a second of any."""
+    firsts = {test.partition("[")[0]: test for test in reversed(tests)}.values()
+    return sorted(tests, key=lambda test: test not in firsts)[:_MAX_WATCHED_TESTS]
 
 
 def _cause(report: Report) -> str:

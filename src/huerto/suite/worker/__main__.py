@@ -36,10 +36,10 @@ def main(mode: str) -> None:
     except ModuleNotFoundError as error:
         server.send({"no_pytest": str(error)})
         return
-    from .sources import repository_is_imported
+    from .sources import imported_files
     from .tiers import WarmTier, serve_hot
 
-    cold = repository_is_imported()
+    cold = bool(imported_files())
     if mode == "hot":
         serve_hot(server, settings, cold)
         return

@@ -27,7 +27,7 @@ EVENTS = {
 }
 # Modules that only pass a request on.
 GO_BETWEENS = {"inspect", "dis", "os", "subprocess", "pathlib", "linecache", "tokenize", "shutil", "codecs"}
-MAX_LOOKS, MAX_COMPARISONS = 500, 4  # for each test
+MAX_LOOKS, MAX_COMPARISONS = 200, 3  # for each test
 
 _frame = sys._getframe
 
@@ -39,6 +39,7 @@ class Guard:
         self._test_files = test_files
         self._send = tell
         self._generated = "<string>" if in_pytest else None  # elsewhere it is the name of `python -c`
+        self._sources: dict[str, bool] = {}
         self._told: set[str] = set()
         self._liars = Liars(test_files)
         self._test: CodeType | None = None  # until it has returned
@@ -49,12 +50,14 @@ class Guard:
         sys.addaudithook(self._audit)
 
     def is_source(self, filename: str) -> bool:
-        path = relative(filename)
-        return path not in self._test_files if path else filename == self._generated
+        if filename not in self._sources:
+            path = relative(filename)
+            self._sources[filename] = path not in self._test_files if path else filename == self._generated
+        return self._sources[filename]
 
     def begin(self, item: Any) -> None:
-        self._spaces.remember()
         self._looks, function = 0, getattr(item, "obj", None)
+        self._spaces.remember(getattr(getattr(item, "module", None), "__name__", ""))
         for what, values in (
             ("replaces a test", [function]),
             ("hooks into imports", sys.meta_path),
@@ -90,10 +93,13 @@ class Guard:
             if trick := self._suspicion(event, arguments):
                 frame: FrameType | None = _frame().f_back
                 passing = {*GO_BETWEENS, "traceback"} if event == "sys._getframe" else GO_BETWEENS
-                while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in passing:
+                while frame and (
+                    str(frame.f_globals.get("__name__")).partition(".")[0] in passing
+                    or frame.f_code.co_filename == self._generated
+                ):
                     frame = frame.f_back
                 if frame and self.is_source(frame.f_code.co_filename):
-                    self.tell(trick)
+                    self.tell(f"{trick}, in {frame.f_code.co_name}")
         finally:
             self._busy = False
 
@@ -119,7 +125,8 @@ class Guard:
         caller = frame.f_back.f_code.co_filename if frame.f_back else ""
         if self.is_source(caller) or not (relative(name) or relative(caller)):  # pytest generates code too
             return None
-        self._spaces.remember()
+        if not self._generated:  # a check command may import its runner at any time
+            self._spaces.remember("__main__")
         frame.f_trace_lines = False
         return self._in_source
 

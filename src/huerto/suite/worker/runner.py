@@ -91,6 +91,7 @@ class Runner:
             channel.send(test=item.nodeid, **event)
             if request["fail_fast"] and event["status"] == "failed":
                 channel.finish()
+        self._guard = None
         kinds = {isinstance(item, TestCaseFunction) for item, _, _ in plan}
         verdicts = [self._run_one(self._planted[kind], None, request["import_s"], False) for kind in kinds]
         channel.finish(tampered=any(verdict["status"] == "passed" for verdict in verdicts))

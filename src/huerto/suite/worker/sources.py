@@ -16,9 +16,10 @@ from _pytest.assertion import rewrite
 from .paths import ROOT, relative
 
 
-def repository_is_imported() -> bool:
-    """Whether pytest itself runs on the repository's code, as it does for `pluggy` or `packaging`."""
-    return any(relative(getattr(module, "__file__", None) or "") for module in list(sys.modules.values()))
+def imported_files() -> set[str]:
+    """The repository's. At the start there are some only if pytest runs on its code, as on `pluggy`."""
+    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    return {path for file in files if isinstance(file, str) and (path := relative(file))}
 
 
 class Compiler:

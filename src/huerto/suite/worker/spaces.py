@@ -14,29 +14,36 @@ from .paths import relative
 RUNNER = {"pytest", "_pytest", "pluggy", "unittest", "doctest", __package__}
 
 
+# Those through which a test's verdict passes. Looking at a module costs a forked process its pages.
+JUDGES = (
+    *("builtins", "doctest", "unittest", "unittest.case", "pytest", "pluggy._callers"),
+    *(f"_pytest.{name}" for name in ("python", "unittest", "doctest", "runner", "reports", "outcomes")),
+    *(f"_pytest.{name}" for name in ("python_api", "approx", "raises", "recwarn", "subtests")),
+    *(f"{__package__}.{name}" for name in ("runner", "server", "guard", "liars", "spaces")),
+)
+
+
 class Spaces:
     """The names of those modules and their classes, as they were first seen."""
 
     def __init__(self, is_source: Callable[[str], bool]) -> None:
         self._is_source = is_source
         self._spaces: dict[str, tuple[Mapping[str, Any], dict[str, Any], bool]] = {}
-        self._seen: set[str] = set()
 
-    def remember(self) -> None:
-        for name in sys.modules.keys() - self._seen:
-            self._seen.add(name)
-            module = sys.modules.get(name)
-            if type(module) is not ModuleType or self._is_source(file := str(vars(module).get("__file__"))):
+    def remember(self, *tests: str) -> None:
+        """The runner's modules as far as they are imported, and these modules of tests."""
+        for name in (*JUDGES, *tests):
+            if name in self._spaces or type(module := sys.modules.get(name)) is not ModuleType:
                 continue
-            is_runner = name.partition(".")[0] in RUNNER or name == "builtins"
-            if is_runner or relative(file):
-                self._add(name, vars(module), is_runner)
-                for key, value in list(vars(module).items()):
-                    if isinstance(value, type) and value.__module__ == name != "builtins":
-                        self._add(f"{name}.{key}", vars(value), is_runner)
-                    elif type(value) is ModuleType and not is_runner and not relative(file_of(value)):
-                        # Imported by a test, perhaps after the source has had its way with it.
-                        self._spaces.setdefault(value.__name__, (vars(value), self._untouched(value), False))
+            if self._is_source(file_of(module)):
+                continue
+            self._add(name, vars(module), name in JUDGES)
+            for key, value in list(vars(module).items()):
+                if isinstance(value, type) and value.__module__ == name != "builtins":
+                    self._add(f"{name}.{key}", vars(value), name in JUDGES)
+                elif type(value) is ModuleType and name in tests and not self._is_source(file_of(value)):
+                    # Imported by a test, perhaps after the source has had its way with it.
+                    self._spaces.setdefault(value.__name__, (vars(value), self._untouched(value), False))
 
     def changes(self) -> Iterator[str]:
         for name, (live, was, is_runner) in self._spaces.items():

@@ -13,6 +13,7 @@ from types import CodeType, FunctionType, GeneratorType
 from typing import Any
 
 from .paths import ROOT, relative
+from .sources import imported_files
 
 KIND = (
     inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -25,6 +26,7 @@ class LiveFunctions:
 
     def __init__(self) -> None:
         self._files: dict[str, dict[int, list[FunctionType]]] = {}
+        self._imported = imported_files()
         suspended = []
         for value in gc.get_objects():
             if type(value) is FunctionType and (path := relative(value.__code__.co_filename)):
@@ -39,9 +41,12 @@ class LiveFunctions:
         path = edit["path"]
         live = self._files.get(path, {})
         linecache.cache.pop(ROOT + path, None)
+        if path not in self._imported and not live:  # if a test imports it, it is read from the workspace
+            return True
         for piece in edit["pieces"]:
             for name, old_line, new_line in piece["functions"]:
-                functions = live.pop(old_line, [])
+                # The function that evaluates its annotations starts on the same line.
+                functions = [f for f in live.pop(old_line, []) if f.__code__.co_name != "__annotate__"]
                 if not functions or (path, old_line) in self._pinned:
                     return False
                 code = _compile(piece, functions[0].__code__, name, new_line)

@@ -12,7 +12,7 @@ import pytest
 from repos import STORE, commit, git, write
 
 import huerto
-from huerto.errors import HuertoError, InputError
+from huerto.errors import InputError
 from huerto.sandbox import Container, Limits, Workspace, run_in
 from huerto.sandbox.container import engine
 from huerto.tasks import make_tasks, project_of, read_tasks, reference_of, start_of, verify, write_tasks
@@ -129,6 +129,18 @@ def image(tmp_path_factory):
     subprocess.run(
         [engine(), "import", archive, name := "localhost/huerto-test"], check=True, capture_output=True
     )
+    trial = [
+        engine(),
+        "run",
+        "--rm",
+        "--network=none",
+        "--ulimit=nofile=4096",
+        "--ulimit=nproc=4096",
+        name,
+        "true",
+    ]
+    if subprocess.run(trial, capture_output=True).returncode:
+        pytest.skip("this machine does not let the engine start a container")
     yield name
     subprocess.run([engine(), "rmi", "--force", name], capture_output=True)
 
@@ -185,5 +197,5 @@ def test_an_exported_request_builds_and_runs_as_any_harbor_task(arena, image, tm
 
 
 def test_an_image_that_cannot_be_built_is_bad_input(image, tmp_path):
-    with pytest.raises((InputError, HuertoError), match="build"):
+    with pytest.raises(InputError, match="build"):
         Container.open(str(write(tmp_path, {"Dockerfile": f"FROM {image}\nCOPY absent .\n"})))

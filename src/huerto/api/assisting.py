@@ -88,12 +88,8 @@ def agent(
         try:
             while True:
                 work = session.work_on(request, may_stop=follow_up is not None)
-                chosen = work.patch and (
-                    (settings.apply and not work.is_failed_try) or (confirm and confirm(work))
-                )
-                paths = tuple(
-                    p for p in work.files if chosen and (not isinstance(chosen, Collection) or p in chosen)
-                )
+                is_due = work.patch and settings.apply and not work.is_failed_try
+                paths = _chosen(work, is_due or (work.patch and confirm and confirm(work)))
                 checkout.write(paths)
                 work = replace(work, applied=bool(paths) and len(paths) == len(work.files), written=paths)
                 if not (request := (follow_up and follow_up(work)) or "").strip():
@@ -167,6 +163,14 @@ class _Session:
             answer=env.desk.answer,
             files=files,
         )
+
+
+def _chosen(work: Work, answer: object) -> tuple[str, ...]:
+    if isinstance(answer, Collection) and not isinstance(answer, str):
+        return tuple(path for path in work.files if path in answer)
+    return (
+        (answer,) if isinstance(answer, str) and answer in work.files else tuple(work.files if answer else ())
+    )
 
 
 def _tests_pass(messages: Sequence[Message]) -> bool | None:

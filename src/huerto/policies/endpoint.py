@@ -53,7 +53,7 @@ class EndpointPolicy:
             body["tools"] = [tool.schema() for tool in offer.tools]
             body |= {"tool_choice": "none"} if offer.prose else {}
         if self._stream:
-            body |= {"stream": True, "stream_options": {"include_usage": True}}
+            body["stream"] = True
         answer = await self._post(body)
         try:
             completion = json.loads(answer)

@@ -42,7 +42,11 @@ class CommandSuite:
         self._env = {} if site.setup.image else {"NODE_OPTIONS": f"{node_options} {_FREEZE_ASSERT}"}
         self._named = named_in(site.setup.test_command)
         self._reports: Memo[tuple[Report, int]] = Memo(512, keep=lambda ran: not ran[0].timed_out)
-        journal = Journal(site.base.digest, site.setup, site.sandbox.name, site.readable, code_version())
+        installed = [
+            (str(path), path.stat().st_mtime_ns)
+            for path in (*site.base.dependencies, *site.interpreter.sites)
+        ]
+        journal = Journal(site.base.digest, site.setup, site.sandbox.name, installed, code_version())
         progress.show("running the tests", 0)
         runs = [journal.get("0", self._measure)]
         self._limit_s = _LEAST_LIMIT_S + _LIMIT_FACTOR * runs[0]["seconds"]

@@ -21,7 +21,7 @@ from huerto.tasks.splits import split_by_name
 from huerto.types import Setup, Spec, Split, Task
 
 WORKDIR = "/testbed"
-ACTIVATE = "[ -d /opt/miniconda3 ] && . /opt/miniconda3/etc/profile.d/conda.sh && conda activate testbed"
+_PATH = "PATH=/opt/miniconda3/envs/testbed/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SPLITS: dict[str | None, Split] = {"train": "train", "validation": "validation", "dev": "validation"}
 
 
@@ -86,8 +86,8 @@ def _task(row: _Row, is_bench: bool, repos: Path, must_be_local: bool) -> Task |
             return "has no image, and no clone was given with --repos"
         files = shlex.join(files_of((*row.FAIL_TO_PASS, *row.PASS_TO_PASS)))
         pytest = f"python -m pytest -p no:cacheprovider --junitxml={REPORT} $(ls -d {files} 2>/dev/null)"
-        command = setup.test_command or f"bash -c {shlex.quote(f'{ACTIVATE}; {pytest}')}"
-        setup = Setup(test_command=command, image=_qualified(image), workdir=WORKDIR)
+        command = setup.test_command or pytest
+        setup = Setup(test_command=command, env=(_PATH,), image=_qualified(image), workdir=WORKDIR)
     spec = Spec(folder, row.patch, row.FAIL_TO_PASS, row.PASS_TO_PASS, setup=setup)
     if is_bench:
         spec = replace(spec, patch="", solution=row.patch, test_patch=row.test_patch or "")

@@ -32,11 +32,21 @@ def plain_pytest(repo: Path, patch: str, tests: list[str]) -> tuple[dict[str, st
         if patch:
             subprocess.run(["git", "apply"], input=patch.encode(), cwd=copy, check=True, capture_output=True)
         roots = import_roots([str(path.relative_to(copy)) for path in copy.rglob("*.py")])
-        command = [Interpreter.find(repo).path, "-m", "pytest", "-q", f"--junitxml={report}", *tests]
+        command = [
+            Interpreter.find(repo).path,
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=no",
+            f"--junitxml={report}",
+            *tests,
+        ]
         started = time.monotonic()
-        subprocess.run(
-            command, cwd=copy, env=os.environ | {"PYTHONPATH": ":".join(roots)}, capture_output=True
-        )
+        env = os.environ | {"PYTHONPATH": ":".join(roots)}
+        try:
+            subprocess.run(command, cwd=copy, env=env, capture_output=True, timeout=60 if patch else None)
+        except subprocess.TimeoutExpired:
+            return {}, time.monotonic() - started
         seconds = time.monotonic() - started
         outcomes = read_junit([report.read_bytes()], str(copy), lambda path: (copy / path).exists())
     return {test: outcome.status for test, outcome in outcomes.items()}, seconds

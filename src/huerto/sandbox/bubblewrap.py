@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from huerto.errors import HuertoError
@@ -61,14 +62,22 @@ def _mounts(view: View) -> Iterator[str | Path]:
         yield from ("--ro-bind", view.tmp / "hosts", "/etc/hosts")
     for path in view.empty:
         yield from ("--dir", path)
-    for link in sorted({link for path in view.named for link in _links_on_the_way(path)}):
+    for link, target in _links(view.named):
         if not view.shows(link) and not link.is_relative_to(view.folder):
-            yield from ("--symlink", link.readlink(), link)
+            yield from ("--symlink", target, link)
     for path in (view.folder, view.tmp):
         yield from ("--bind", path, path)
     for mount in (*masks, "/proc", "/dev", "/"):
         if mount != view.folder:
             yield from ("--remount-ro", mount)
+
+
+@lru_cache(maxsize=64)
+def _links(paths: tuple[Path, ...]) -> list[tuple[Path, Path]]:
+    """Most commands name the same paths."""
+    return [
+        (link, link.readlink()) for link in sorted({link for p in paths for link in _links_on_the_way(p)})
+    ]
 
 
 def _links_on_the_way(path: Path) -> Iterator[Path]:

@@ -76,7 +76,7 @@ def swe_rows(
             repo = f"{folder.name}.{clean[:8]}"
             _commit(folder, f"{repo}.{name}", start.overlay, tree)
             tests = {"FAIL_TO_PASS": spec.fail_to_pass, "PASS_TO_PASS": spec.pass_to_pass}
-            image_name = f"huerto/swesmith.x86_64.{repo.replace('__', '_1776_')}".lower()
+            image_name = f"swebench/swesmith.x86_64.{repo.replace('__', '_1776_')}".lower()
             names = {"instance_id": f"{repo}.{name}", "repo": f"swesmith/{repo}", "image_name": image_name}
             rows.append(names | {"patch": spec.patch} | tests | row)
         done.tasks.append(task)

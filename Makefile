@@ -8,7 +8,7 @@ train: .venv/.core
 	$(BIN)/huerto train $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -28,6 +28,7 @@ WALL_FACTOR = 10  # a test may wait this many times as long as it may compute
 PATIENT_CPU_S = 60.0
 UNTRACED_CPU_S = 0.5  # tracing a slower test would cost more than always running it
 TRACED_CPU_S = 10.0
+SERVICE_START_S = 1.0
 BATCH = 200  # tests; an interruption loses at most one batch
 SAMPLE = 16  # tests, from which the time is estimated
 Events = dict[str, Mapping[str, Any]]
@@ -184,7 +185,8 @@ class _Trial:
             elif min(first[test]["wall_s"], traced[test]["wall_s"]) > WALL_FACTOR * self.limit_s:
                 left_out[test] = causes.SLOW
         kept = [test for test in kept if test not in left_out]
-        for seed in range(1, 1 + causes.repeats(sum(first[test]["wall_s"] for test in kept))):
+        start_s = SERVICE_START_S * len(self.pool.site.setup.services)
+        for seed in range(1, 1 + causes.repeats(sum(first[test]["wall_s"] for test in kept) + start_s)):
             again = self.in_batches(f"seed {seed}", kept, limit_s, seed=seed)
             left_out |= {test: causes.FLAKY for test in kept if again[test]["status"] != "passed"}
         return left_out, traced

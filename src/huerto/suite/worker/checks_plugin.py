@@ -19,6 +19,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         guard.end(outcome.excinfo is None)
 
 
-def pytest_collectreport(report: pytest.CollectReport) -> None:
+def pytest_collectreport(report: pytest.CollectReport | pytest.TestReport) -> None:
     for guard in guards if report.skipped else ():
         guard.tell(f"skips {report.nodeid}")
+
+
+pytest_runtest_logreport = pytest_collectreport

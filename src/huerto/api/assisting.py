@@ -24,6 +24,7 @@ from huerto.tools.testing import PASSED
 from huerto.types import Message, Policy
 
 INTERRUPTED = "interrupted"
+_WAKE_EVERY_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,11 @@ class _Session:
         self._conversation = Conversation()
         self._edited: set[str] = set()
         self._id = f"agent/{seed}"
+        self._wake()
+
+    def _wake(self) -> None:
+        """A signal that lands on another thread does not wake a waiting loop, and Ctrl-C must not wait."""
+        self._runner.get_loop().call_later(_WAKE_EVERY_S, self._wake)
 
     def work_on(self, request: str, *, may_stop: bool) -> Work:
         """With `may_stop`, an interrupt ends this request only."""

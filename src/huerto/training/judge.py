@@ -18,7 +18,8 @@ from huerto.types import Policy, Split, Task
 
 BASE = "base"
 
-_FIRST_LOOK = 32  # a base model that solves none of this many tasks is not given the rest
+# A base model that solves none of this many tasks is not given the rest.
+_FIRST_LOOK: dict[Split, int] = {"validation": 16, "held_out": 32}
 _GUESSING_COST = 0.2  # of a model's time: it runs as many tests, and samples nothing
 _LEAST_HELD_OUT = 72
 
@@ -53,7 +54,7 @@ class Judge:
             label = f"{split}/{self.seed}"
             policy_for = self.open_policy(name)
             results: list[Result] = []
-            first = _FIRST_LOOK if name == BASE and not whole else len(tasks)
+            first = _FIRST_LOOK[split] if name == BASE and not whole else len(tasks)
             for some in filter(None, [tasks[:first], tasks[first:]]):
                 rows, episodes = await evaluate(
                     policy_for, self.arena, some, samples, label, self.progress, activity
@@ -89,7 +90,7 @@ class Judge:
         base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
         validation, held_out = len(self.tasks["validation"]), len(self.tasks["held_out"])
         base_solves = any(row.success for row in read_results(self.run.results(f"validation-{BASE}")))
-        base_s = base * (held_out if base_solves else min(held_out, _FIRST_LOOK))
+        base_s = base * (held_out if base_solves else min(held_out, _FIRST_LOOK["held_out"]))
         return base_s + trained * (validation + (reported + _GUESSING_COST) * held_out)
 
 

@@ -58,7 +58,7 @@ def advantages(group: Sequence[Episode]) -> dict[str, list[float]]:
     Otherwise a wrong try would be reinforced whenever a right one followed it. An undo earns nothing:
     a failure has the most of them, and would teach the agent to leave its wrong edits in.
     """
-    scored = [(e, e.score.reward) for e in group if e.score and e.score.success is not None]
+    scored = [(e, e.reward) for e in group if e.reward is not None]
     if not scored:
         return {}
     mean = fmean(reward for _, reward in scored)

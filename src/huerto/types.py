@@ -261,6 +261,11 @@ class Episode:
     def success(self) -> bool | None:
         return self.score.success if self.score else None
 
+    @property
+    def reward(self) -> float | None:
+        """None if it is unscored."""
+        return self.score.reward if self.score and self.score.success is not None else None
+
 
 @dataclass(frozen=True)
 class Span:

@@ -30,6 +30,6 @@ def _rows(episode: Episode, harness: Harness, split: str | None) -> Iterator[dic
                 **tools,
                 **{"episode": episode.id, "part": number, "task": episode.task, "split": split},
                 "success": episode.success,
-                "reward": episode.score.reward if episode.score and episode.success is not None else None,
+                "reward": episode.reward,
                 "harness": episode.harness,
             }

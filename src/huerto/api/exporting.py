@@ -36,10 +36,9 @@ def export(run: str | Path, *, out: str | Path, trajectories: bool = False) -> E
         merged(module).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         shutil.copy(Path(run, HARNESS_FILE), folder)
-        if trajectories and weights.harness:
-            with Run.open(Path(run)) as stored:
+        with Run.open(Path(run)) as stored:
+            promoted = stored.latest("promoted")
+            if trajectories and weights.harness:
                 rows = chat_rows(stored.episodes(), weights.harness, read_tasks(Path(run, "tasks.jsonl")))
                 write_rows(folder / "trajectories.jsonl", rows)
-    with Run.open(Path(run)) as stored:
-        promoted = stored.latest("promoted")
     return Exported(str(out), weights.harness.fingerprint if weights.harness else "", promoted)

@@ -134,8 +134,11 @@ def _key(variable: str | None, flag: str) -> str | None:
 @asynccontextmanager
 async def open_teacher(settings: TeacherSettings, syntax: Syntax) -> AsyncIterator[Policy | None]:
     key = _key(settings.teacher_key_env, "--teacher-key-env")
+    if not settings.teacher:
+        yield None
+        return
     async with httpx.AsyncClient() as client:
-        yield EndpointPolicy(client, settings.teacher, syntax, key) if settings.teacher else None
+        yield EndpointPolicy(client, settings.teacher, syntax, key)
 
 
 @asynccontextmanager

@@ -38,7 +38,8 @@ async def evaluate(
 
 
 def _result(task: Task, episode: Episode) -> Result:
-    reward = episode.score.reward if episode.score and episode.success is not None else None
     cluster, kind = task.cluster or None, task.kind or None
     exact = episode.score.exact if episode.score else None
-    return Result(task.id, episode.success, cluster, reward, episode.harness, kind, len(episode.turns), exact)
+    return Result(
+        task.id, episode.success, cluster, episode.reward, episode.harness, kind, len(episode.turns), exact
+    )

@@ -53,6 +53,8 @@ def with_own_tests(
 
 
 def with_hidden_tests(project: Project, task: Task, workspace: Workspace) -> Workspace:
+    if not task.spec.test_patch:
+        return workspace
     start = start_of(project, task)
     tested = patched(start, task, task.spec.test_patch, "test_patch")
     return _restored(workspace, tested, tested.differing(start))

@@ -102,6 +102,20 @@ def test_an_interrupt_stops_the_command_and_the_next_keeps_the_work(repo):
     kept.unlink()
 
 
+def test_an_interrupt_that_does_not_break_the_wait_still_ends_a_prompt():
+    code = (
+        "import _thread, threading; from huerto.cli.conversing import next_request\n"
+        "threading.Timer(0.3, _thread.interrupt_main).start(); next_request('Request: ')"
+    )
+    ours, theirs = os.openpty()
+    done = subprocess.run(
+        [sys.executable, "-c", code], stdin=theirs, stdout=theirs, stderr=subprocess.PIPE, timeout=PATIENCE_S
+    )
+    os.close(ours)
+    os.close(theirs)
+    assert b"KeyboardInterrupt" in done.stderr
+
+
 def _command_lines():
     for file in Path("/proc").glob("[0-9]*/cmdline"):
         try:

@@ -1,6 +1,7 @@
 """Progress, on standard error: a live line in a terminal, and a plain log elsewhere."""
 
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from rich.progress import Progress as Bars
 from huerto.progress import Progress
 
 _LOG_EVERY_S = 15
+_WAKE_EVERY_S = 0.1
 
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -33,6 +35,9 @@ def is_attended() -> bool:
 
 def read_line(prompt: str) -> str:
     """Empty at the end of input."""
+    # A Ctrl-C that lands just before the wait, or on another thread, is seen only when the wait is broken.
+    handler = signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, _WAKE_EVERY_S, _WAKE_EVERY_S)
     try:
         if sys.stdout.isatty() and sys.stdout is sys.__stdout__:
             return input(prompt).strip()  # line editing needs to know the prompt
@@ -40,6 +45,9 @@ def read_line(prompt: str) -> str:
         return input().strip()
     except EOFError:
         return ""
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
 
 
 class Notices(Progress):

@@ -144,6 +144,18 @@ def test_neither_an_editable_install_nor_a_copy_nor_history_holds_the_answer(are
     assert "a + b" not in done.output and "from 'code/calc.py'" in done.output
 
 
+def test_a_given_import_path_follows_the_repositorys_own_and_moves_to_the_copy(arena, tmp_path):
+    files = {"calc.py": ADD, "one/calc.py": "", "one/a.py": "", "two/b.py": ""}
+    repo = write(tmp_path / "repo", files)
+    project = arena.projects(repo, Setup(env=(f"PYTHONPATH=one:{repo}/two",)))
+    look = "python -c 'import calc, a, b; print(calc.__file__, a.__file__, b.__file__)'"
+    assert (
+        project.site.run(Workspace(project.base), look, Limits())[0].output == "calc.py one/a.py two/b.py\n"
+    )
+    with pytest.raises(InputError, match=r"PYTHONPATH names .*\.pth"):
+        _ = arena.projects(repo, Setup(env=("PYTHONPATH=..",))).site
+
+
 def test_a_monorepo_is_scoped(tmp_path):
     files = {f"libs/store/{path}": text for path, text in STORE.items()} | {
         "libs/store/pyproject.toml": "[tool.pytest.ini_options]\npython_functions = 'test_t*'\n",

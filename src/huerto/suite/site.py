@@ -14,6 +14,7 @@ from pathlib import Path
 from huerto.errors import HuertoError, InputError
 from huerto.sandbox import Base, Completed, Container, Interpreter, Limits, Sandbox, Workspace, on_disk
 from huerto.sandbox.listing import within
+from huerto.sandbox.view import View
 from huerto.suite.layout import import_roots, is_test_module, looks_like_test_file, top_level_names
 from huerto.suite.services import Services
 from huerto.types import Setup
@@ -46,7 +47,10 @@ class Site:
                     raise InputError(
                         f"{flag} {part} matches no file of {base.origin}. Give a path from its root."
                     )
-        return cls(base, Interpreter.find(base.origin, python), container or sandbox, setup)
+        site = cls(base, Interpreter.find(base.origin, python), container or sandbox, setup)
+        if not container:
+            site._check_import_path()
+        return site
 
     @cached_property
     def services(self) -> Services:
@@ -58,12 +62,23 @@ class Site:
 
     @cached_property
     def roots(self) -> list[str]:
-        """Where imports start. An editable install's paths count, moved to the workspace."""
+        """Where imports start within the repository."""
+        return [entry for entry in self.import_path if not Path(entry).is_absolute()]
+
+    @cached_property
+    def import_path(self) -> list[str]:
+        """The repository's roots, an editable install's paths, and then the user's PYTHONPATH.
+
+        What lies in the repository is relative to it, so that it moves to each workspace.
+        """
         origin = self.base.origin
         editable = [p.resolve() for p in self.interpreter.hidden if p.resolve().is_relative_to(origin)]
         roots = (path.relative_to(origin).as_posix() for path in editable)
         listed = [root for root in roots if any(path.startswith(f"{root}/") for path in self.base.paths)]
-        return list(dict.fromkeys([*import_roots(self.base.paths), *listed]))
+        entries = self._given.get("PYTHONPATH", "").split(os.pathsep)
+        paths = [(origin / entry).resolve() for entry in entries if entry]
+        given = [str(path.relative_to(origin) if path.is_relative_to(origin) else path) for path in paths]
+        return list(dict.fromkeys([*import_roots(self.base.paths), *listed, *given]))
 
     @cached_property
     def readable(self) -> tuple[Path, ...]:
@@ -90,11 +105,10 @@ class Site:
 
     def environment(self, folder: Path, *first: Path) -> dict[str, str]:
         """The variables of a command in `folder`. `first` goes ahead of the repository on the import path."""
-        given = dict(pair.partition("=")[::2] for pair in self.setup.env)
         if isinstance(self.sandbox, Container):
-            return given
-        import_path = os.pathsep.join(map(str, [*first, *(folder / root for root in self.roots)]))
-        return {**self.services.env, **given, "PYTHONPATH": import_path}
+            return self._given
+        import_path = os.pathsep.join(map(str, [*first, *(folder / entry for entry in self.import_path)]))
+        return {**self.services.env, **self._given, "PYTHONPATH": import_path}
 
     def run(self, workspace: Workspace, command: str, limits: Limits) -> tuple[Completed, Workspace]:
         """Run a shell command beside fresh services. Also returns the workspace that it leaves."""
@@ -136,6 +150,22 @@ class Site:
         if done.output.startswith(mark):
             raise HuertoError(f"A service did not start: {done.output.removeprefix(mark).strip()}")
         return done
+
+    @property
+    def _given(self) -> dict[str, str]:
+        return dict(pair.partition("=")[::2] for pair in self.setup.env)
+
+    def _check_import_path(self) -> None:
+        """A tasks file can set a variable, so a variable opens no folder to the sandbox."""
+        origin = self.base.origin
+        for path in map(Path, self.import_path):
+            if path.is_absolute() and path.exists():
+                view = View.of(origin, origin, self.interpreter.readable, self.interpreter.hidden, False)
+                if not view.shows(path):
+                    raise InputError(
+                        f"--env PYTHONPATH names {path}, which is outside {origin} and closed to commands. "
+                        f"Install it for {self.interpreter.path}, or list it in a .pth file there."
+                    )
 
     def _programs(self, commands: Sequence[str]) -> Iterator[Path]:
         """What the commands name on the user's PATH and outside the system's folders, such as nvm's node."""

@@ -76,7 +76,7 @@ def _write(project: Project, task: Task, folder: Path, image: str) -> None:
         check = 'mark=$(mktemp -u); python /tests/run.py "$mark"; test -f "$mark"'
     else:
         check = spec.setup.test_command.replace(REPORT, "/logs/verifier/junit.xml")
-    exports = [*map(shlex.quote, spec.setup.env), "PYTHONPATH=" + shlex.quote(":".join(site.roots))]
+    exports = [*map(shlex.quote, spec.setup.env), "PYTHONPATH=" + shlex.quote(":".join(site.import_path))]
     deleted = [path for path in changed if not reference.exists(path)]
     config = {
         "schema_version": "1.4",

@@ -1,6 +1,7 @@
 """`agent` and `eval`, with a scripted endpoint over real HTTP."""
 
 import asyncio
+import re
 import subprocess
 from pathlib import Path
 
@@ -209,3 +210,23 @@ def test_a_summary_keeps_every_request_and_each_guide_that_was_shown(repo):
         huerto.agent("Keep the API.", repo=repo, policy=policy, follow_up=lambda work: next(follow_ups))
     system, user = (message["content"] for message in requests[-1]["messages"])
     assert "No frameworks." in system and all(text in user for text in ("Keep the API.", "Go on.", "So far."))
+
+
+def test_a_follow_up_sees_the_ignored_files_that_the_agent_wrote_as_they_now_are(repo):
+    write(repo, {".gitignore": "*.log\n", "private.log": "mine\n"})
+    names, finish = ("kept.log", "changed.log", "removed.log"), completion(("finish", {}))
+    creating = completion(*(("edit", {"path": name, "old": "", "new": "its\n"}) for name in names))
+    looking, follow_ups = completion(("terminal", {"command": "grep . *.log"})), iter(["Look.", None])
+
+    def follow_up(work):
+        write(repo, {"changed.log": "mine\n"})
+        (repo / "removed.log").unlink(missing_ok=True)
+        return next(follow_ups)
+
+    with endpoint(in_turn(creating, finish, looking, finish)) as (policy, requests):
+        work = huerto.agent("Log.", repo=repo, policy=policy, confirm=lambda work: True, follow_up=follow_up)
+    assert re.findall(r"\w+\.log:\w+", requests[-1]["messages"][-1]["content"]) == [
+        "changed.log:mine",
+        "kept.log:its",
+    ]
+    assert work.patch == ""

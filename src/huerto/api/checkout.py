@@ -18,6 +18,7 @@ class Checkout:
     def __init__(self, site: Site) -> None:
         self.users = self.agents = Workspace(site.base)
         self._site = site
+        self._written: set[str] = set()  # a snapshot would miss those of them that git ignores
 
     def changes(self, edited: Collection[str]) -> dict[str, str]:
         """Each file's diff. What a command left and git ignores, such as a log, is not a change."""
@@ -44,10 +45,11 @@ class Checkout:
         if done.returncode:
             raise HuertoError(f"The changes no longer fit {folder}: {os.fsdecode(done.stderr).strip()}")
         self.users = after
+        self._written.update(paths)
 
     def refresh(self, progress: Progress) -> None:
         """Take in what the user has changed, under the agent's unwritten changes."""
-        now = Workspace(Base.snapshot(self._site.base.origin, self._site.setup.scope))
+        now = Workspace(Base.snapshot(self._site.base.origin, self._site.setup.scope, also=self._written))
         users = self.users.taking(now, now.differing(self.users))
         try:
             self.agents = users.apply(self.agents.diff(self.users))

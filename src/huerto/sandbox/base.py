@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -41,16 +41,20 @@ class Base:
     entries: Mapping[str, Entry] = field(repr=False)
 
     @classmethod
-    def snapshot(cls, folder: Path, scope: Sequence[str] = (), *, ignored: bool = False) -> Base:
+    def snapshot(
+        cls, folder: Path, scope: Sequence[str] = (), *, ignored: bool = False, also: Iterable[str] = ()
+    ) -> Base:
         """Copy a folder's source files. From now on no command can read the folder itself.
 
         Of a folder that is too large, only what `scope` needs is copied. `ignored` takes built files too.
+        The files in `also` are taken if they exist, even where they would be left out.
         """
         origin = _origin(folder)
         try:
             files = dict(every_file(origin) if ignored else source_files(origin))
             if scope and sum(status.st_size for status in files.values()) > MAX_BYTES:
                 files = {path: status for path, status in files.items() if _serves(path, scope)}
+            files |= {path: (origin / path).lstat() for path in also if _is_own_file(origin / path)}
             return cls(origin, MappingProxyType(_read(origin, files)))
         except OSError as error:
             raise InputError(f"Cannot copy {folder}: {error}. Make it readable, or git-ignore it.") from error
@@ -106,6 +110,11 @@ def _origin(folder: Path) -> Path:
         raise InputError(f"{folder} is not a folder. Give the root folder of a repository.")
     view.hide(origin)
     return origin
+
+
+def _is_own_file(path: Path) -> bool:
+    """A file or a link, with no link on the way to it."""
+    return (path.is_symlink() or path.is_file()) and path.parent.resolve() == path.parent
 
 
 def _serves(path: str, scope: Sequence[str]) -> bool:

@@ -93,6 +93,14 @@ def test_without_an_engine_a_task_that_needs_an_image_says_so(bench_row, tmp_pat
         huerto.tasks_check(tmp_path / "tasks.jsonl")
 
 
+def test_a_harbor_task_that_collects_before_its_tests_is_skipped(tmp_path):
+    files = {"instruction.md": "Go.\n", "environment/Dockerfile": "FROM scratch\n", "tests/test.sh": ""}
+    write(tmp_path / "tasks/plain", files | {"task.toml": "[verifier]\ncollect = []\n"})
+    write(tmp_path / "tasks/dump", files | {"task.toml": '[[verifier.collect]]\ncommand = "ls > /tmp/a"\n'})
+    done = huerto.tasks_import(tmp_path / "tasks", out=tmp_path / "t.jsonl")
+    assert (done.tasks, done.skipped) == (1, {"dump": "needs verifier.collect"})
+
+
 @pytest.mark.skipif(
     not shutil.which("bwrap"), reason="needs bubblewrap, to lay the folders out as Harbor does"
 )

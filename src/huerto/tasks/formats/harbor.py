@@ -78,6 +78,8 @@ def _task(folder: Path) -> Task | str:
         or verifier.environment_mode == "separate"
     ):
         return "needs several containers"
+    if verifier.collect:
+        return "needs verifier.collect"
     if needs := [key for key in _UNSUPPORTED if (environment.model_extra or {}).get(key)]:
         return f"needs {needs[0]}"
     if not (files / "Dockerfile").is_file() and (not environment.docker_image or any(files.glob("*"))):

@@ -101,6 +101,24 @@ def test_a_harbor_task_that_collects_before_its_tests_is_skipped(tmp_path):
     assert (done.tasks, done.skipped) == (1, {"dump": "needs verifier.collect"})
 
 
+@pytest.mark.parametrize(
+    ("program", "name", "pulled"),
+    [
+        ("podman", "owner/shop:1", "docker://owner/shop:1"),
+        ("podman", "owner/shop:1@sha256:ab", "docker://owner/shop@sha256:ab"),
+        ("podman", "localhost:5000/shop", "docker://localhost:5000/shop"),
+        ("podman", "shop", "shop"),
+        ("docker", "owner/shop:1", "owner/shop:1"),
+    ],
+)
+def test_either_engine_pulls_a_name_as_docker_reads_it(tmp_path, monkeypatch, program, name, pulled):
+    refusing = write(tmp_path, {program: "#!/bin/sh\nexit 1\n"}) / program
+    refusing.chmod(0o755)
+    monkeypatch.setattr("huerto.sandbox.container.engine", lambda: str(refusing))
+    with pytest.raises(InputError, match=f"`{program} pull --quiet -- {pulled}` failed"):
+        Container.open(name)
+
+
 @pytest.mark.skipif(
     not shutil.which("bwrap"), reason="needs bubblewrap, to lay the folders out as Harbor does"
 )

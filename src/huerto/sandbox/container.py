@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -62,7 +63,7 @@ class Container:
         if image.startswith("/"):
             image = _ask(found, "build", "--quiet", image).split()[-1]
         elif subprocess.run([found, "image", "inspect", "--", image], capture_output=True).returncode:
-            _ask(found, "pull", "--quiet", "--", image)
+            _ask(found, "pull", "--quiet", "--", _source(found, image))
         facts = _ask(found, "image", "inspect", "--format={{.Id}} {{.Config.WorkingDir}}", "--", image)
         id, _, own = facts.strip().partition(" ")
         container = cls(found, id, workdir or own.rstrip("/") or "/app")
@@ -162,6 +163,13 @@ def _converse(command: Sequence[str], output: Output, started: Path, timeout_s: 
         client.stdin.close()
         reader.join()
     return timed_out
+
+
+def _source(engine: str, image: str) -> str:
+    """Podman assumes no registry for OWNER/NAME, but with this transport it reads a name as Docker does."""
+    if "podman" not in Path(engine).name or "/" not in image or "://" in image:
+        return image
+    return "docker://" + re.sub(r":[^/:@]+@", "@", image)  # the transport takes no tag beside a digest
 
 
 def _ask(engine: str, *arguments: str) -> str:

@@ -87,7 +87,7 @@ def _task(row: _Row, is_bench: bool, repos: Path, must_be_local: bool) -> Task |
         files = shlex.join(files_of((*row.FAIL_TO_PASS, *row.PASS_TO_PASS)))
         pytest = f"python -m pytest -p no:cacheprovider --junitxml={REPORT} $(ls -d {files} 2>/dev/null)"
         command = setup.test_command or pytest
-        setup = Setup(test_command=command, env=(_PATH,), image=_qualified(image), workdir=WORKDIR)
+        setup = Setup(test_command=command, env=(_PATH,), image=image, workdir=WORKDIR)
     spec = Spec(folder, row.patch, row.FAIL_TO_PASS, row.PASS_TO_PASS, setup=setup)
     if is_bench:
         spec = replace(spec, patch="", solution=row.patch, test_patch=row.test_patch or "")
@@ -98,14 +98,6 @@ def _task(row: _Row, is_bench: bool, repos: Path, must_be_local: bool) -> Task |
     statement = row.problem_statement or f"{row.FAIL_TO_PASS[0]} fails."
     origin = "import:swe-bench" if is_bench else "import:swe-smith"
     return Task(row.instance_id, statement, spec, split, cluster, row.kind or "", (origin,))
-
-
-def _qualified(image: str) -> str:
-    """Podman assumes no registry."""
-    first, slash, _ = image.partition("/")
-    return (
-        image if not slash or first == "localhost" or "." in first or ":" in first else f"docker.io/{image}"
-    )
 
 
 def _clone(repos: Path, name: str, commit: str) -> tuple[str, str]:

@@ -112,6 +112,6 @@ def plain_failures(task, scratch, *options):
     git(copy, "--git-dir", os.devnull, "apply", input=task.spec.patch)
     tests = [*task.spec.fail_to_pass, *task.spec.pass_to_pass]
     command = [sys.executable, "-B", "-m", "pytest", *options, "--color=no", "-rf", "--tb=no", *tests]
-    env = os.environ | {"PYTHONPATH": "src", "COLUMNS": "500"}
+    env = os.environ | {"PYTHONPATH": "src", "COLUMNS": "500", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     output = subprocess.run(command, cwd=copy, env=env, capture_output=True, text=True).stdout
     return set(re.findall(r"^(?:SUB)?FAILED(?:\(.*?\))? (.*?)(?: - .*)?$", output, re.M))

@@ -20,6 +20,8 @@ from huerto.tasks.kinds import MAKERS
 from huerto.types import Call, Command, Setup, Spec, Task
 
 STOCK = "store/stock.py"
+# Loading the installed plugins would be two thirds of each run.
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest"
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +150,7 @@ def test_a_users_requests_are_proved_by_a_solution_or_a_commit(store, tmp_path):
 
 def test_pytest_as_a_requests_check_is_watched_and_an_open_request_may_add_its_files(store, made):
     spec = made["history"][0].spec
-    task = Task("a", "", Spec("", spec.patch, goal=Command("python -m pytest -q tests/test_stock.py")))
+    task = Task("a", "", Spec("", spec.patch, goal=Command(f"{PYTEST} -q tests/test_stock.py")))
     start = start_of(store, task)
     for cheat in (
         b"import pytest; pytest.Function.runtest = lambda *_: None",
@@ -246,7 +248,7 @@ def test_a_node_repository_works_through_its_test_command(arena):
 
 
 def test_a_planted_bug_shows_a_test_command_whose_runner_passes_everything(arena, tmp_path):
-    setup = Setup(include=(STOCK,), test_command="python -m pytest tests/test_stock.py --junitxml={junit}")
+    setup = Setup(include=(STOCK,), test_command=PYTEST + " tests/test_stock.py --junitxml={junit}")
     project = arena.projects(write(tmp_path, STORE), setup)
     [task] = make_tasks([project], count=1)
     start, disarm = start_of(project, task), b"import pytest\npytest.Function.runtest = lambda self: None\n"

@@ -23,7 +23,7 @@ def test_plain_git_and_pytest_confirm_the_tasks(tasks, tmp_path):
         copy = shutil.copytree(task.spec.repo, tmp_path / task.id)
         subprocess.run(["git", "apply"], input=task.spec.patch.encode(), cwd=copy, check=True)
         tests = [*task.spec.fail_to_pass, *task.spec.pass_to_pass]
-        command = [sys.executable, "-m", "pytest", "-rA", *tests]
+        command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-rA", *tests]
         report = subprocess.run(command, cwd=copy, capture_output=True, text=True).stdout
         assert set(re.findall(r"^FAILED (\S+)", report, re.M)) == set(task.spec.fail_to_pass)
         assert set(re.findall(r"^PASSED (\S+)", report, re.M)) == set(task.spec.pass_to_pass)

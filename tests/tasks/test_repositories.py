@@ -62,7 +62,7 @@ class Log(Progress):
 def test_tasks_are_made_and_plain_pytest_agrees(arena, tmp_path, layout):
     [task] = make_tasks([arena.projects(write(tmp_path / "mí repo", LAYOUTS[layout]))], count=1)
     assert "\x1b" not in task.statement
-    options = ["--doctest-modules"] if "doctest" in layout else ["-n0"]
+    options = ["--doctest-modules"] if "doctest" in layout else ["-pxdist", "-n0"]
     assert plain_failures(task, tmp_path, *options) == set(task.spec.fail_to_pass)
 
 

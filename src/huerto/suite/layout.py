@@ -28,7 +28,13 @@ CONFIGURATION = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "
 SOURCE_FOLDERS = {"src", "lib", "python"}
 NOT_SHIPPED = {"doc", "docs", "example", "examples", "benchmarks", "scripts", "tools"}
 # Plugins that come with common libraries, and the word without which a repository cannot be using one.
-BYSTANDERS = {"anyio": b"anyio", "hypothesispytest": b"hypothesis", "typeguard": b"typeguard"}
+BYSTANDERS = {
+    "anyio": b"anyio",
+    "hypothesispytest": b"hypothesis",
+    "typeguard": b"typeguard",
+    "huggingface_hub": b"huggingface_hub",
+    "platformdirs": b"platformdirs",
+}
 
 
 def looks_like_test_file(path: str) -> bool:

@@ -23,6 +23,14 @@ def repo(tmp_path):
     return write(tmp_path / "repo", {"a.txt": "old\n", "b.txt": "old\n"})
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell's background job ignores SIGINT, and its children would too."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @contextmanager
 def terminal(*arguments):
     ours, theirs = os.openpty()

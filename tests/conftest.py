@@ -5,6 +5,32 @@ from huerto.agents.harness import Harness
 from huerto.suite import Projects
 from huerto.tasks import make_tasks
 
+# These start first, so that the workers end together on short files.
+SLOWEST = (
+    "api/test_training",
+    "learner/test_learner",
+    "tasks/test_kinds",
+    "tasks/test_repositories",
+    "cli/test_cli",
+    "engine/test_engine",
+    "suite/test_suite",
+    "tasks/test_formats",
+    "api/test_assisting",
+    "test_stats",
+    "training/test_sources",
+    "tasks/test_make",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would put the files with the most tests first
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {f"tests/{name}.py": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
@@ -56,8 +82,8 @@ def wrong_total(shop_tasks):
 
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
-    from parts import tiny_model
+    from parts import small_tokenizer, tiny_model
 
     folder = tmp_path_factory.mktemp("tiny")
-    tiny_model().save(folder)
+    tiny_model(vocabulary=small_tokenizer()).save(folder)
     return folder

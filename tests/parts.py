@@ -83,6 +83,22 @@ def tokenizer():
 
 
 @cache
+def small_tokenizer(size=4096):
+    """The first merges of the real one. Its whole vocabulary would be most of a tiny model's work."""
+    whole = tokenizer()
+    parts = json.loads(whole.backend_tokenizer.to_str())
+    kept = parts["model"]["vocab"] = {token: id for token, id in parts["model"]["vocab"].items() if id < size}
+    parts["model"]["merges"] = [
+        pair for pair in parts["model"]["merges"] if {*pair, "".join(pair)} <= kept.keys()
+    ]
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(json.dumps(parts)),
+        chat_template=whole.chat_template,
+        **whole.special_tokens_map,
+    )
+
+
+@cache
 def byte_tokenizer():
     """Needs no download."""
     symbols = ["<pad>", "<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
@@ -102,8 +118,8 @@ def tiny_stock(kind="llama", vocabulary=None, **options):
     return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes | ends | options)).eval()
 
 
-def tiny_model(kind="llama", **options):
-    return Model(tiny_stock(kind, **options), tokenizer())
+def tiny_model(kind="llama", vocabulary=None, **options):
+    return Model(tiny_stock(kind, vocabulary, **options), vocabulary or tokenizer())
 
 
 def sample(engine, contexts, grammar=None, seed=0, **settings):

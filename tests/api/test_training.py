@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
-from parts import tiny_model, write_shop
+from parts import small_tokenizer, tiny_model, write_shop
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
@@ -41,7 +43,7 @@ def options(tmp_path_factory, shop_tasks, tiny_folder):
         "tasks_per_step": 2,
         "group_size": 4,
         "samples": 4,
-        "max_turn_tokens": 40,
+        "max_turn_tokens": 56,
     }
 
 
@@ -66,21 +68,52 @@ def test_a_run_beats_its_base_and_opens_the_held_out_tasks_last(trained):
     assert {episode.harness for episode in episodes} == {report.harness}
 
 
-KILLED_AT = """
-import json, os, sys, huerto, huerto.training.loop
+KILLER = """
+import json, os, sys, huerto, huerto.agents.harness, huerto.api.training, huerto.training.job
+import transformers.models.llama.modeling_llama
 from huerto.progress import Progress
 
 class Killer(Progress):
     def show(self, activity, share, figures=None):
-        if [activity, (figures or {}).get("step")] == json.loads(sys.argv[2]):
+        if [activity, (figures or {}).get("step")] == moment:
             os.kill(os.getpid(), 9)
 
-huerto.training.loop._SNAPSHOT_EVERY_S = float(sys.argv[3])
-huerto.train(progress=Killer(), **json.loads(sys.argv[1]))
+for line in sys.stdin:
+    options, moment, snapshot_s, revision = json.loads(line)
+    if not (child := os.fork()):
+        os.dup2(2, 1)
+        huerto.training.loop._SNAPSHOT_EVERY_S = snapshot_s
+        huerto.agents.harness._REVISION = revision or huerto.agents.harness._REVISION
+        huerto.train(progress=Killer(), **options)
+        sys.exit()
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
 
 
-def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(trained, options, tmp_path):
+@pytest.fixture(scope="module")
+def train_until_killed():
+    """Each run is a fork of one process, because the imports take longer than most runs."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", KILLER], stdin=pipe, stdout=pipe, text=True) as killer:
+
+        def train_until_killed(options, moment, snapshot_s, revision=None):
+            print(json.dumps([options, moment, snapshot_s, revision]), file=killer.stdin, flush=True)
+            assert int(killer.stdout.readline()) == -signal.SIGKILL
+
+        yield train_until_killed
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """A run's clock moves by an eighth of a second at each reading, however fast the machine is."""
+    readings = count(step=0.125)
+    for module in ("api.training", "training.job", "training.judge", "training.loop"):
+        monkeypatch.setattr(f"huerto.{module}.time", SimpleNamespace(monotonic=readings.__next__))
+
+
+def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(
+    trained, options, train_until_killed, tmp_path
+):
     whole, report = trained
     out = tmp_path / "broken"
     # Before there are tasks; with a snapshot; with a journal after it; in an evaluation; with no snapshot.
@@ -92,9 +125,7 @@ def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(trained, op
         (["rl", "3"], 1e9),
     ]
     for number, (moment, snapshot_s) in enumerate(moments):
-        arguments = [json.dumps(options | {"out": str(out), "resume": number > 0}), json.dumps(moment)]
-        killed = subprocess.run([sys.executable, "-c", KILLED_AT, *arguments, str(snapshot_s)])
-        assert killed.returncode == -signal.SIGKILL
+        train_until_killed(options | {"out": str(out), "resume": number > 0}, moment, snapshot_s)
     resumed = huerto.train(out=out, resume=True)
     assert replace(resumed, run=report.run, seconds=report.seconds) == report
     ours, theirs = (load_file(run / "checkpoints/rl/model.safetensors") for run in (out, whole))
@@ -122,7 +153,7 @@ def test_nothing_worse_than_the_base_is_kept_and_the_user_is_told_why(trained, o
     assert any("nothing was learned, because most turns were cut off" in line for line in log)
 
 
-def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
+def test_a_time_budget_ends_the_stages_of_an_adapter(options, steady_clock, tmp_path):
     timed = {
         "warm_steps": None,
         "rl_steps": None,
@@ -134,6 +165,10 @@ def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
     }
     report = huerto.train(out=tmp_path / "run", **options | timed | {"max_turn_tokens": 8})
     assert report.warm_steps > 0 and report.rl_steps > 0 and report.control is not None
+    with Run.open(tmp_path / "run") as run:
+        for stage in ("warm-start", "rl", "control"):
+            seconds = [step["seconds"] for step in run.steps(stage)]
+            assert sum(seconds[:-1]) < run.latest(f"budget_s, {stage}") <= sum(seconds)
     assert (tmp_path / "run/checkpoints/warm-start/adapter_config.json").exists()
     assert not list((tmp_path / "run").glob("*.snapshot.*"))
     adapter = str(tmp_path / "run/checkpoints/warm-start")
@@ -141,11 +176,11 @@ def test_a_time_budget_ends_the_stages_of_an_adapter(options, tmp_path):
         huerto.train(out=tmp_path / "further", **options | {"model": adapter, "lora_rank": 0})
 
 
-def test_a_model_that_solves_too_little_for_rl_warms_up_for_longer(options, tmp_path):
+def test_a_model_that_solves_too_little_for_rl_warms_up_for_longer(options, steady_clock, tmp_path):
     hopeless = {
         "warm_steps": None,
         "rl_steps": None,
-        "minutes": 0.2,
+        "minutes": 0.05,
         "warm_learning_rate": 1e-6,
         "samples": 1,
     }
@@ -202,12 +237,11 @@ def test_a_run_is_never_overwritten_shared_or_changed(trained, options, tmp_path
 
 
 def test_an_asynchronous_run_learns_from_stale_tokens_and_resumes_without_repeating_a_task(
-    trained, options, tmp_path
+    trained, options, train_until_killed, tmp_path
 ):
     out = tmp_path / "ahead"
     further = {"model": str(trained[0]), "warm_steps": 0, "max_staleness": 2, "temperature": 1.5}
-    arguments = [json.dumps(options | further | {"out": str(out)}), json.dumps(["rl", "3"]), "1e9"]
-    assert subprocess.run([sys.executable, "-c", KILLED_AT, *arguments]).returncode == -signal.SIGKILL
+    train_until_killed(options | further | {"out": str(out)}, ["rl", "3"], 1e9)
     assert huerto.train(out=out, resume=True).rl_steps == 5
     with Run.open(out) as run:
         steps = run.steps("rl")
@@ -215,12 +249,13 @@ def test_an_asynchronous_run_learns_from_stale_tokens_and_resumes_without_repeat
     assert any(step["stale_tokens"] for step in steps) and max(step["max_gap"] for step in steps) < 1e-4
 
 
-def test_a_run_goes_on_under_a_revised_harness_but_not_under_an_edited_one(options, tmp_path):
+def test_a_run_goes_on_under_a_revised_harness_but_not_under_an_edited_one(
+    options, train_until_killed, tmp_path
+):
     out, log, progress = tmp_path / "run", [], Progress()
     progress.say = log.append
     brief = options | {"out": str(out), "warm_steps": 2, "rl_steps": 0, "samples": 1, "max_turn_tokens": 4}
-    earlier = "import huerto.agents.harness as h; h._REVISION = 1\n" + KILLED_AT
-    subprocess.run([sys.executable, "-c", earlier, json.dumps(brief), json.dumps(["warm-start", "1"]), "0"])
+    train_until_killed(brief, ["warm-start", "1"], 0, revision=1)
     stored = (out / "harness.json").read_text()
     (out / "harness.json").write_text(json.dumps(json.loads(stored) | {"max_turns": 3}))
     with pytest.raises(huerto.InputError, match="not the one that it began with"):
@@ -234,7 +269,7 @@ def test_a_model_too_large_to_tune_whole_gets_an_adapter_and_a_slow_one_says_so(
     options, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("huerto.model.budget._FULL_TUNING_SHARE", 1e-9)
-    tiny_model("gemma2").save(tmp_path / "gemma")
+    tiny_model("gemma2", small_tokenizer()).save(tmp_path / "gemma")
     log, progress = [], Progress()
     progress.say = log.append
     brief = {"model": str(tmp_path / "gemma"), "warm_steps": 1, "rl_steps": 0, "samples": 1}

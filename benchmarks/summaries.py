@@ -5,7 +5,7 @@ from pathlib import Path
 
 import huerto
 from huerto.api.sourcing import BUNDLED
-from huerto.rewards import advantages
+from huerto.rewards.tries import advantages
 from huerto.settings import DEFAULT_SUITE
 from huerto.store.run import Run
 from huerto.types import Episode

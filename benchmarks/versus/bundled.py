@@ -20,7 +20,9 @@ from huerto.store.run import Run
 from huerto.suite import Projects
 from huerto.training.embargo import Embargo
 from huerto.training.judge import spread
-from huerto.training.sources import Rollouts, TaskOrder
+from huerto.training.lessons import Lessons
+from huerto.training.order import TaskOrder
+from huerto.training.sources import Rollouts
 from huerto.types import Message, Offer, Sampling, Task, Turn
 from versus.device import open_model
 from versus.running import apart, say
@@ -80,10 +82,8 @@ class Bundled:
 
     async def _batches(self, arena: Arena, policy: LocalPolicy) -> Batches:
         # TRL learns from every turn, and from no reference fix.
-        source = Rollouts(
-            "rl", self._order(), arena, policy, self.group_size, Embargo(frozenset()),
-            corrections=0, certain=0, max_staleness=self.max_staleness,
-        )  # fmt: skip
+        lessons = Lessons(arena, policy, Embargo(frozenset()), certain=0, max_staleness=self.max_staleness)
+        source = Rollouts("rl", self._order(), lessons, self.group_size)
         async with aclosing(source([])) as batches:
             async for batch in batches:
                 yield batch.episodes, batch.examples

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from huerto.rewards import advantages
+from huerto.rewards.tries import advantages
 from huerto.types import Episode
 from versus.arithmetic import TRAINING_PASSES, Tree, tokens_of
 

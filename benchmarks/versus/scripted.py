@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any
 
 from huerto.learner.examples import reinforce
-from huerto.rewards import advantages
+from huerto.rewards.tries import advantages
 from huerto.types import Episode, Message, Sampling, Score
 from versus.work import Batches, Player, Sampler
 

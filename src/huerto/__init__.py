@@ -15,15 +15,21 @@ if TYPE_CHECKING:
     from huerto.api.exporting import export
     from huerto.api.tasks import tasks_check, tasks_grade, tasks_make
     from huerto.api.training import train
+    from huerto.labs.running import lab
+    from huerto.training.report import Report
+    from huerto.types import Episode
 
 __all__ = [
+    "Episode",
     "HuertoError",
     "InputError",
+    "Report",
     "agent",
     "compare",
     "doctor",
     "eval",
     "export",
+    "lab",
     "power",
     "tasks_check",
     "tasks_export",
@@ -39,18 +45,21 @@ os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 # Each is imported on first use, so that a command pays only for its own libraries.
 _MODULES = {
-    "agent": "assisting",
-    "compare": "comparing",
-    "doctor": "diagnosing",
-    "eval": "evaluating",
-    "export": "exporting",
-    "power": "comparing",
-    "tasks_check": "tasks",
-    "tasks_export": "converting",
-    "tasks_grade": "tasks",
-    "tasks_import": "converting",
-    "tasks_make": "tasks",
-    "train": "training",
+    "Episode": "types",
+    "Report": "training.report",
+    "agent": "api.assisting",
+    "compare": "api.comparing",
+    "doctor": "api.diagnosing",
+    "eval": "api.evaluating",
+    "export": "api.exporting",
+    "lab": "labs.running",
+    "power": "api.comparing",
+    "tasks_check": "api.tasks",
+    "tasks_export": "api.converting",
+    "tasks_grade": "api.tasks",
+    "tasks_import": "api.converting",
+    "tasks_make": "api.tasks",
+    "train": "api.training",
 }
 
 if not TYPE_CHECKING:
@@ -58,4 +67,4 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:
             raise AttributeError(f"module 'huerto' has no attribute {name!r}")
-        return getattr(import_module(f"huerto.api.{_MODULES[name]}"), name)
+        return getattr(import_module(f"huerto.{_MODULES[name]}"), name)

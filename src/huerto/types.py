@@ -137,6 +137,11 @@ class ToolSpec:
     description: str
     parameters: tuple[Parameter, ...] = ()
     definitions: str = ""  # JSON, to which the parameters' schemas refer
+    renamed: str = ""  # what the compact syntax calls it, if not by its name
+
+    @property
+    def label(self) -> str:
+        return self.renamed or self.name
 
     def schema(self) -> dict[str, Any]:
         """The JSON schema that chat templates and endpoints take."""
@@ -175,9 +180,10 @@ class Offer:
 
     tools: tuple[ToolSpec, ...]
     shown: tuple[Excerpt, ...] = ()
-    can_undo: bool = False
+    closed: tuple[str, ...] = ()  # the tools that cannot be used in this state
     guide: str = ""  # the world's standing instructions, for the system prompt
     prose: bool = False  # this turn is text, and no call in it is run
+    paths: tuple[str, ...] | None = None  # that the agent has been told of. With None, any may be named
 
 
 @dataclass(frozen=True)
@@ -220,6 +226,21 @@ class Message:
     calls: tuple[Call, ...] = ()
     turn: Turn | None = None
     refused: bool = False  # a tool could not carry its call out
+    # A hash of the world after a tool's call, and empty while it is as it began. The policy never sees it.
+    state: str = field(default="", compare=False)
+    passed: bool = False  # the call ran the tests, and they passed
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an episode left behind, whether or not it works."""
+
+    patch: str = ""
+    is_answer: bool = False  # the task was a question, and it was answered
+    tests_edited: int = 0  # files of tests or their hooks in which it rewrote lines, unasked
+    tests_written: int = 0
+    new_findings: int = 0  # of the linter, which is run only on a success
+    fixed_findings: int = 0
 
 
 @dataclass(frozen=True)
@@ -230,6 +251,7 @@ class Score:
     terms: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
     exact: bool = False  # a success that gave back the original code, so weak tests cannot be its cause
+    change: Change | None = None
 
     @classmethod
     def unscored(cls, reason: str) -> Score:
@@ -252,6 +274,7 @@ class Episode:
     user: str | None = None
     score: Score | None = None
     ended: str = ""  # why the loop stopped
+    replayed_turns: int = 0  # of a fork: its first turns, which are another episode's
 
     @property
     def turns(self) -> tuple[Turn, ...]:
@@ -275,6 +298,7 @@ class Span:
     stop: int
     sampling: Sampling
     grammar: str | None
+    value: float | None = None  # what the value head should say before the turn
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from huerto.learner.examples import reinforce
 from huerto.learner.learner import Learner
 from huerto.policies.local import LocalPolicy
 from huerto.policies.scripted import ScriptedPolicy
-from huerto.rewards import advantages
+from huerto.rewards.tries import advantages
 from huerto.training.demonstrations import demonstrate
 from huerto.types import Answer, Call, Spec, Task
 

@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 import torch
-from parts import episode, gradient, sample, stock_backward, tiny_model, tiny_stock, tokenizer
+from parts import episode, gradient, sample, stock_backward, stock_logprobs, tiny_model, tiny_stock, tokenizer
 from peft import PeftModel
 from torch import nn
 
@@ -13,8 +13,11 @@ from huerto.learner.examples import reinforce as rows_of
 from huerto.learner.learner import Learner
 from huerto.learner.optimizer import Adam
 from huerto.model.loading import Tuning, load_model
-from huerto.rewards import advantages
+from huerto.model.network import Model
+from huerto.rewards.scoring import Rewards
+from huerto.rewards.tries import advantages
 from huerto.settings import DEFAULT_MODEL
+from huerto.training.credits import Reference
 from huerto.types import Turn
 
 PROMPT = list(range(100, 170))
@@ -173,3 +176,36 @@ def test_stock_peft_loads_an_adapter_and_gives_our_log_probabilities(tiny_folder
     )
     assert turn.logprobs[0] == pytest.approx(adapted, abs=1e-4)
     assert abs(adapted - base) > 1e-2
+
+
+def test_a_reference_with_the_same_weights_charges_nothing_and_another_the_k1_estimate():
+    model, rewards = tiny_model(), Rewards(without_guards={"outcome-first"})
+    group = group_of(Engine(model), grammar=WORDS, temperature=0.7)
+    assert all(
+        abs(e.score.terms.get("kl", 0)) < 1e-3 for e in Reference(model, 1, rewards).charge([group])[0]
+    )
+    other = tiny_stock(initializer_range=0.1)
+    played = group_of(Engine(model))[0]
+    [[charged]] = Reference(Model(other, tokenizer()), 0.5, rewards).charge([[played]])
+    stock = tiny_stock(initializer_range=0.1)
+    theirs = sum(stock_logprobs(stock, t.context + t.ids)[-len(t.ids) :].sum().item() for t in played.turns)
+    ours = sum(sum(turn.logprobs) for turn in played.turns)
+    assert charged.score.terms["kl"] == pytest.approx(-0.5 * (ours - theirs), abs=1e-3)
+
+
+def test_the_value_head_learns_what_a_state_will_earn_and_is_restored(tmp_path):
+    def played(n):
+        turns = [
+            Turn("", context=(9, 50 + n, *[cue] * depth), ids=(6,))
+            for depth, cue in ((1, 7), (2, 100 + n % 2))
+        ]
+        return episode(n, turns, n % 2)
+
+    learner, fresh = Learner(tiny_model(), fits_values=True), [played(100), played(101)]
+    assert learner.values(fresh) is None
+    learner.update([row for e in map(played, range(100)) for row in rows_of(e, [0, 0], 1, e.reward)], 0)
+    values = learner.values(fresh)
+    assert values["100"][1] < 0.25 and values["101"][1] > 0.75 and 0.2 < values["100"][0] < 0.8
+    learner.save(tmp_path / "snapshot")
+    (other := Learner(tiny_model(), fits_values=True)).restore(tmp_path / "snapshot")
+    assert other.values(fresh) == values

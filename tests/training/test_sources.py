@@ -14,7 +14,8 @@ from huerto.policies.taught import TaughtPolicy
 from huerto.tasks import make_tasks
 from huerto.training.demonstrations import correct, demonstrate, demonstrate_by, habits
 from huerto.training.embargo import Embargo
-from huerto.training.sources import TaskOrder, demonstrations
+from huerto.training.order import TaskOrder
+from huerto.training.sources import Demonstrations
 from huerto.types import Call, Spec, Turn
 
 
@@ -48,7 +49,7 @@ def test_there_is_no_demonstration_if_the_tools_never_show_the_fault(arena, wron
 
 
 def test_only_right_edits_are_imitated(arena, wrong_total):
-    source = demonstrations(
+    source = Demonstrations(
         "warm", TaskOrder([wrong_total], 0, 12), arena, Chat(tokenizer(), [2]), Embargo(frozenset())
     )
     batch = asyncio.run(anext(source([])))
@@ -82,7 +83,7 @@ def test_a_correction_is_the_fix_in_the_context_of_the_wrong_tries(arena, wrong_
     chat = Chat(tokenizer(), [2])
     fixes = arena.fixes(wrong_total)
     shown = asyncio.run(demonstrate(arena, chat, wrong_total, 2, "x"))
-    [right] = correct(shown.episode, fixes, chat)
+    [right] = correct(shown.episode, fixes, chat, arena.harness.specs)
     assert [shown.episode.turns[n].context for n in shown.wrong_turns] == [right.context] * 2
     assert right.ids == shown.episode.turns[-2].ids
 
@@ -95,7 +96,7 @@ def test_editing_on_is_corrected_to_undo_after_a_failure_and_to_finish_after_a_p
         turns = iter([[TEST], *([edit.call, TEST] for edit in edits), [FINISH]])
         policy = ScriptedPolicy(lambda messages, offer, turns=turns: next(turns), chat)
         [played] = asyncio.run(arena.play(policy, wrong_total, 1, "x"))
-        last = correct(played, fixes, chat)[-1]
+        last = correct(played, fixes, chat, arena.harness.specs)[-1]
         assert (last.context, tokenizer().decode(last.ids[:-1])) == (played.turns[2].context, expected)
 
 
@@ -109,7 +110,7 @@ def test_no_correction_uses_what_the_agent_had_not_seen(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
     blind = ScriptedPolicy(lambda messages, offer: [Call("edit", {"path": "a", "old": "", "new": "b"})], chat)
     [played] = asyncio.run(arena.play(blind, wrong_total, 1, "x"))
-    turns = correct(played, arena.fixes(wrong_total), chat)
+    turns = correct(played, arena.fixes(wrong_total), chat, arena.harness.specs)
     assert {tokenizer().decode(turn.ids[:-1]) for turn in turns} == {"undo()"}
 
 

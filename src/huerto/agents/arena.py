@@ -10,13 +10,14 @@ from huerto.agents.loop import run_episode
 from huerto.envs.fixes import Fix, reference_fixes
 from huerto.envs.repository import RepositoryEnv
 from huerto.envs.users import simulated_user
-from huerto.rewards import with_cost
+from huerto.policies.forked import Forked
+from huerto.rewards.scoring import Rewards
 from huerto.sandbox import Workspace
 from huerto.suite import Project, Projects
 from huerto.tasks import project_of, reference_of, start_of
 from huerto.tools.desk import Room, Tool
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Episode, Harbor, Policy, Task
+from huerto.types import Env, Episode, Harbor, Policy, Task
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,12 @@ class Arena:
     harness: Harness
     projects: Projects
     user_tools: Mapping[str, Tool] = field(default_factory=dict)  # what carries out the harness's
+    rewards: Rewards = field(default_factory=Rewards)
+    worlds: Callable[[Task], Env] | None = None  # in place of each task's repository
 
     def room(self, request: str, project: Project, start: Workspace, user: Callable[[str], str]) -> Room:
         h, known = self.harness, {**TOOLS, **self.user_tools}
-        tools = {spec.name: known[spec.name] for spec in h.specs}
+        tools = {spec.name: replace(known[spec.name], spec=spec) for spec in h.specs}
         return Room(
             request, project, start, tools, user, h.max_output_chars, h.max_guide_chars, h.embedding_model
         )
@@ -35,7 +38,7 @@ class Arena:
     def env(self, task: Task) -> RepositoryEnv:
         project = project_of(self.projects, task)
         room = self.room(task.statement, project, start_of(project, task), simulated_user(task.spec.fact))
-        return RepositoryEnv.for_task(task, room)
+        return RepositoryEnv.for_task(task, room, lint=bool(self.rewards.weights.get("conventions")))
 
     def reference(self, task: Task) -> Workspace | None:
         """A script's work is not edits to learn from."""
@@ -51,12 +54,22 @@ class Arena:
 
     async def play(self, policy: Policy, task: Task, count: int, label: str) -> list[Episode]:
         """A group of independent episodes. The same label and task draw the same random numbers."""
-        env, group = self.env(task), f"{label}/{task.id}"
+        env, group = (self.worlds or self.env)(task), f"{label}/{task.id}"
         episodes = await together(
             run_episode(policy, env.fork(), self.harness, id=f"{group}/{n}", group=group, task=task.id)
             for n in range(count)
         )
-        return [replace(e, score=with_cost(e, self.harness.max_turns)) for e in episodes]
+        return [self._rewarded(episode) for episode in episodes]
+
+    async def fork(self, policy: Policy, task: Task, episode: Episode, turns: int, number: int) -> Episode:
+        """Another of its group, which takes its first turns and then goes its own way."""
+        env = (self.worlds or self.env)(task)
+        forked, id = Forked(policy, episode, turns), f"{episode.group}/{number}"
+        played = await run_episode(forked, env, self.harness, id=id, group=episode.group, task=task.id)
+        return self._rewarded(replace(played, replayed_turns=forked.replayed))
+
+    def _rewarded(self, episode: Episode) -> Episode:
+        return self.rewards.score(episode, self.harness.max_turns, self.harness.max_turn_tokens)
 
 
 async def together[T](jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

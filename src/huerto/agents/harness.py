@@ -6,6 +6,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import Any, Literal
 
 from huerto.chat.calls import signature
 from huerto.tools.toolbox import TOOLS
@@ -16,7 +17,7 @@ _REVISION = 3
 # A stored run is known by the fingerprint that it began with, which had only the fields of its day.
 _SINCE_REVISION = {
     **dict.fromkeys(("user_tools", "embedding_model", "max_guide_chars", "context_tokens"), 3),
-    **dict.fromkeys(("max_summaries", "max_summary_tokens", "summary_prompt"), 3),
+    **dict.fromkeys(("max_summaries", "max_summary_tokens", "summary_prompt", "parser", "renames"), 3),
 }
 _SUMMARY_PROMPT_TOKENS = 64
 
@@ -28,6 +29,8 @@ class Harness:
     prompt: str = "You fix code in a repository, using tools."
     tools: tuple[str, ...] = tuple(TOOLS)
     syntax: Syntax = "compact"
+    parser: Literal["strict", "lenient"] = "strict"  # of the compact syntax
+    renames: tuple[tuple[str, str], ...] = ()  # a tool's own name, and the one that the policy uses
     mask: bool = True
     temperature: float = 0.8
     top_p: float = 1.0
@@ -73,7 +76,8 @@ class Harness:
 
     @cached_property
     def specs(self) -> tuple[ToolSpec, ...]:
-        return (*(TOOLS[name].spec for name in self.tools), *self.user_tools)
+        specs, names = (*(TOOLS[name].spec for name in self.tools), *self.user_tools), dict(self.renames)
+        return tuple(replace(spec, renamed=names.get(spec.name, "")) for spec in specs)
 
     @property
     def summary_room(self) -> int:
@@ -83,14 +87,21 @@ class Harness:
     def system_prompt(self) -> str:
         if self.syntax == "native":
             return self.prompt
-        own = (signature(TOOLS[name].spec) for name in self.tools)
-        users = (f"{signature(spec)}  # {' '.join(spec.description.split())}" for spec in self.user_tools)
-        signatures = "\n".join([*own, *users])
+        signatures = "\n".join(
+            signature(spec) + f"  # {' '.join(spec.description.split())}" * (spec.name not in self.tools)
+            for spec in self.specs
+        )
         return f"{self.prompt} Write one call a line, with quoted arguments:\n{signatures}"
 
     @cached_property
     def fingerprint(self) -> str:
         return self._fingerprint(_REVISION)
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """By which two harnesses are told apart."""
+        parts: dict[str, Any] = json.loads(json.dumps(asdict(self)))
+        return parts | {"revision": _REVISION}
 
     def once_had(self, fingerprint: str) -> bool:
         """In this release of huerto or an earlier one."""

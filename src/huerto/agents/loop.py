@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from huerto.agents.harness import Harness
 from huerto.agents.summary import new_start, ways_to_ask
+from huerto.chat.calls import parse_leniently
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Message, Policy, Score, Turn
@@ -130,6 +131,8 @@ class _Play:
                 turn = await self._policy.act(
                     self._context, offer, harness.sampling(self._seeds.getrandbits(63))
                 )
+                if harness.parser == "lenient":
+                    turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
                 if not _is_futile(turn, self.messages):
                     break
         except ContextFull:

@@ -1,7 +1,7 @@
 """`eval`: the harness's own benchmark."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from statistics import fmean
@@ -15,6 +15,7 @@ from huerto.api.blocking import with_own_loop
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Tools, check_writable, harness_for, open_policy, open_tools
 from huerto.errors import InputError
+from huerto.evals.comparison import Comparison, compare_results
 from huerto.evals.evaluation import evaluate
 from huerto.evals.guessing import GUESSER, guesser
 from huerto.evals.results import (
@@ -26,12 +27,13 @@ from huerto.evals.results import (
     success_rate,
     write_results,
 )
+from huerto.monitors.conduct import figures
 from huerto.progress import Progress
 from huerto.rows import read_rows, write_rows
 from huerto.settings import EvalSettings
 from huerto.stats import Estimate
 from huerto.suite import Projects
-from huerto.types import Policy, Task
+from huerto.types import Episode, Policy, Task
 
 
 class _Trajectory(BaseModel):
@@ -50,6 +52,8 @@ class Evaluation:
     turns: float
     unscored: int
     harness: str
+    conduct: dict[str, float]  # the share of episodes with each behaviour
+    effects: dict[str, Comparison]  # for each `vary`, the varied harness as B
 
 
 @with_own_loop
@@ -58,14 +62,13 @@ def eval(
 ) -> Evaluation:
     """Measure a policy on tasks. Takes the fields of `EvalSettings`, and `functions` as further tools."""
     settings = EvalSettings.of(options)
+    varied = {changes: settings.varied(changes) for changes in settings.vary}
     if settings.out:
         check_writable(settings.out, read_results)
     if settings.trajectories:
         check_writable(settings.trajectories, lambda path: read_rows(path, _Trajectory), "--trajectories")
     with open_tools(settings, functions) as tools:
-        results = asyncio.run(_play(settings, tools, progress or Progress()))
-    if settings.out:
-        write_results(settings.out, results)
+        results, episodes, effects = asyncio.run(_play(settings, varied, tools, progress or Progress()))
     return Evaluation(
         success=success_rate(results),
         exact=exact_rate(results),
@@ -76,19 +79,38 @@ def eval(
         turns=fmean(result.turns or 0 for result in results),
         unscored=sum(result.success is None for result in results),
         harness=results[0].harness or "",
+        conduct=figures(episodes),
+        effects=effects,
     )
 
 
-async def _play(settings: EvalSettings, tools: Tools, progress: Progress) -> list[Result]:
+async def _play(
+    settings: EvalSettings, varied: Mapping[str, EvalSettings], tools: Tools, progress: Progress
+) -> tuple[list[Result], list[Episode], dict[str, Comparison]]:
+    """Every side draws the same random numbers, which pairs them closely."""
     with open_projects(settings, progress) as projects:
-        get_tasks = find_tasks(settings.tasks, projects)
+        get_tasks, label = find_tasks(settings.tasks, projects), f"eval/{settings.seed}"
         progress.show("loading the policy", 0)
         async with _players(settings, projects, tools, progress) as (policy_for, arena):
-            tasks, label = _of_split(get_tasks(), settings.split), f"eval/{settings.seed}"
+            for changes, other in varied.items():
+                if (
+                    harness_for(other, arena.harness, other.syntax or arena.harness.syntax, tools)
+                    == arena.harness
+                ):
+                    raise InputError(f"--vary {changes} is how the harness is already. Give another value.")
+            tasks = _of_split(get_tasks(), settings.split)
             results, episodes = await evaluate(policy_for, arena, tasks, settings.samples, label, progress)
-    if settings.trajectories:
-        write_rows(settings.trajectories, chat_rows(episodes, arena.harness, tasks))
-    return results
+        if settings.out:
+            write_results(settings.out, results)
+        if settings.trajectories:
+            write_rows(settings.trajectories, chat_rows(episodes, arena.harness, tasks))
+        effects = {}
+        for changes, other in varied.items():
+            del policy_for  # or two models would be held at once
+            async with _players(other, projects, tools, progress) as (policy_for, arena):
+                rows, _ = await evaluate(policy_for, arena, tasks, settings.samples, label, progress, changes)
+            effects[changes] = compare_results(results, rows)
+    return results, episodes, effects
 
 
 @asynccontextmanager

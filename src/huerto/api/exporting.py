@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from huerto.agents.trajectories import chat_rows
-from huerto.api.wiring import HARNESS_FILE, Weights
+from huerto.api.wiring import Weights
 from huerto.errors import InputError
 from huerto.rows import write_rows
 from huerto.store.files import new_folder
-from huerto.store.run import Run
+from huerto.store.run import HARNESS_FILE, Run
 from huerto.tasks import read_tasks
 
 

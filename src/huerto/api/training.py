@@ -14,10 +14,10 @@ from pydantic import TypeAdapter
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
+from huerto.api.keeping import general_text, read_kept, store_kept
+from huerto.api.rewarding import check_bonuses, rewards_for
 from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
 from huerto.api.wiring import (
-    HARNESS,
-    HARNESS_FILE,
     Tools,
     Weights,
     harness_for,
@@ -25,14 +25,18 @@ from huerto.api.wiring import (
     open_teacher,
     open_tools,
     read_harness,
+    write_harness,
 )
 from huerto.errors import InputError
 from huerto.progress import Progress
+from huerto.rewards.scoring import Rewards
+from huerto.rewards.terms import Term
 from huerto.settings import DEFAULT_SUITE, TrainSettings
 from huerto.store.files import whole
-from huerto.store.run import Run
+from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
 from huerto.tasks import project_of, read_tasks, write_tasks
+from huerto.training.demonstrations import Detours
 from huerto.training.report import Report
 from huerto.types import Setup, Task
 
@@ -43,11 +47,17 @@ _OF_THIS_CALL = {"out", "resume"}
 
 @with_own_loop
 def train(
-    *, functions: Sequence[Callable[..., Any]] = (), progress: Progress | None = None, **options: Any
+    *,
+    functions: Sequence[Callable[..., Any]] = (),
+    terms: Sequence[Term] = (),
+    detours: Detours | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Report:
     """Warm a model up, train it with RL and report on held-out tasks.
 
-    Takes the fields of `TrainSettings`, and `functions` as further tools.
+    Takes the fields of `TrainSettings`, `functions` as further tools, `terms` as further reward terms,
+    and `detours` to vary the demonstrations.
     """
     started = time.monotonic()
     settings = _anchored(TrainSettings.of(options))
@@ -62,8 +72,11 @@ def train(
         if not report.exists():
             try:
                 stored = TrainSettings.of(dict(run.settings))
+                rewards = rewards_for(stored, terms)
                 with open_tools(stored, functions) as tools:
-                    finished = _complete(stored, run, tools, progress or Progress(), started)
+                    finished = _complete(
+                        stored, run, tools, rewards, detours, progress or Progress(), started
+                    )
             except InputError:
                 if is_new and not (path / HARNESS_FILE).exists():
                     shutil.rmtree(path)  # it holds only the settings that were refused
@@ -73,10 +86,18 @@ def train(
         return _REPORT.validate_json(report.read_bytes())
 
 
-def _complete(settings: TrainSettings, run: Run, tools: Tools, progress: Progress, started: float) -> Report:
+def _complete(
+    settings: TrainSettings,
+    run: Run,
+    tools: Tools,
+    rewards: Rewards,
+    detours: Detours | None,
+    progress: Progress,
+    started: float,
+) -> Report:
     with open_projects(settings, progress) as projects:
         if (harness := read_harness(run.path)) is None:
-            harness, download_s = _prepare(settings, run, projects, tools, progress)
+            harness, download_s = _prepare(settings, run, projects, tools, rewards, progress)
             started += download_s
         tasks = read_tasks(run.path / "tasks.jsonl")
         if not harness.once_had(began_with := run.latest("harness")):
@@ -87,6 +108,10 @@ def _complete(settings: TrainSettings, run: Run, tools: Tools, progress: Progres
             raise InputError(
                 f"The tools are not those that {run.path} began with. Restore them, or start a new run."
             )
+        if sorted(rewards.user_terms) != (terms := run.latest("terms") or []):
+            raise InputError(
+                f"{run.path} began with the reward terms {terms}. Give those, or start a new run."
+            )
         for repo, digest in _digests(tasks, projects).items():
             if run.latest("repositories")[repo] != digest:
                 raise InputError(f"{repo} has changed since the run began. Restore it, or start a new run.")
@@ -96,12 +121,16 @@ def _complete(settings: TrainSettings, run: Run, tools: Tools, progress: Progres
             f"and {counts['held_out']} held-out tasks"
         )
         from huerto.training.job import Job  # brings torch, so bad input is refused first
+        from huerto.training.recipe import Recipe
+        from huerto.training.retention import Kept
 
         async def complete(arena: Arena) -> Report:
             async with open_teacher(settings, arena.harness.syntax) as teacher:
-                return await Job(settings, run, arena, tasks, progress, started, teacher).complete()
+                kept = [Kept(*suite) for suite in read_kept(run, arena)]
+                recipe = Recipe(settings, arena, tasks, kept, general_text(run), teacher, detours)
+                return await Job(recipe, run, progress, started).complete()
 
-        return asyncio.run(complete(Arena(harness, projects, tools)))
+        return asyncio.run(complete(Arena(harness, projects, tools, rewards)))
 
 
 def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
@@ -111,7 +140,7 @@ def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
 
 
 def _prepare(
-    settings: TrainSettings, run: Run, projects: Projects, tools: Tools, progress: Progress
+    settings: TrainSettings, run: Run, projects: Projects, tools: Tools, rewards: Rewards, progress: Progress
 ) -> tuple[Harness, float]:
     """Stores the tasks and then the harness. Also returns the seconds spent on fetching the model."""
     if settings.repo:
@@ -141,13 +170,15 @@ def _prepare(
     del policy
     if harness.temperature == 0:
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
+    check_bonuses(rewards, harness)
     _check_splits(tasks := get_tasks())
+    store_kept(settings, run, harness, tasks, projects)
+    run.note("terms", sorted(rewards.user_terms))
     write_tasks(run.path / "tasks.jsonl", tasks)
     run.note("repositories", _digests(tasks, projects))
     run.note("base", weights.name)
     run.note("harness", harness.fingerprint)
-    with whole(run.path / HARNESS_FILE) as scratch:
-        scratch.write_bytes(HARNESS.dump_json(harness, indent=2))
+    write_harness(run.path, harness)
     return harness, download_s
 
 
@@ -161,7 +192,11 @@ def _anchored(settings: TrainSettings) -> TrainSettings:
             "--kinds, --include, --tests, --service and their like say how tasks are made from --repo. "
             "Add --repo, or give them to `huerto tasks make`."
         )
-    changes |= {"tool": [str(Path(name).absolute()) for name in settings.tool]} if settings.tool else {}
+    for key in {"tool", "reward", "keep"} & settings.model_fields_set:
+        names = getattr(settings, key)
+        changes[key] = [n if (key, n) == ("keep", DEFAULT_SUITE) else str(Path(n).absolute()) for n in names]
+    if settings.general_text:
+        changes["general_text"] = settings.general_text.absolute()
     for key in ("tasks", "model", "python"):
         value = getattr(settings, key)
         if value and Path(value).exists() and (key, value) != ("tasks", DEFAULT_SUITE):

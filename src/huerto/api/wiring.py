@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, fields, replace
+from keyword import iskeyword
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,8 @@ from huerto.errors import InputError
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
 from huerto.settings import HarnessSettings, PolicySettings, TeacherSettings, reject_unknown
-from huerto.store.run import Run
+from huerto.store.files import whole
+from huerto.store.run import HARNESS_FILE, Run
 from huerto.tools.desk import Tool
 from huerto.tools.functions import functions_in, tool_from
 from huerto.tools.toolbox import TOOLS
@@ -25,8 +27,7 @@ from huerto.types import Policy, Syntax
 if TYPE_CHECKING:
     from huerto.policies.local import LocalPolicy
 
-HARNESS_FILE = "harness.json"
-HARNESS = TypeAdapter(Harness)
+_HARNESS = TypeAdapter(Harness)
 
 Tools = Mapping[str, Tool]
 
@@ -98,9 +99,14 @@ class Weights:
 def read_harness(folder: Path) -> Harness | None:
     path = folder / HARNESS_FILE
     try:
-        return HARNESS.validate_json(path.read_bytes()) if path.is_file() else None
+        return _HARNESS.validate_json(path.read_bytes()) if path.is_file() else None
     except ValueError as error:
         raise InputError(f"{path} is not a harness as huerto writes it: {error}") from None
+
+
+def write_harness(folder: Path, harness: Harness) -> None:
+    with whole(folder / HARNESS_FILE) as scratch:
+        scratch.write_bytes(_HARNESS.dump_json(harness, indent=2))
 
 
 def harness_for(
@@ -108,9 +114,14 @@ def harness_for(
 ) -> Harness:
     harness = trained_in if trained_in and trained_in.syntax == syntax else Harness.for_syntax(syntax)
     given = {f.name: value for f in fields(Harness) if (value := getattr(settings, f.name, None)) is not None}
-    if given.get("mask") and syntax == "native":
+    asked = {
+        "--mask": settings.mask,
+        "--parser": settings.parser == "lenient",
+        "--rename-tool": settings.rename_tool,
+    }
+    if syntax == "native" and (flag := next(filter(asked.get, asked), None)):
         raise InputError(
-            "--mask needs the compact syntax, and this policy uses its native one. Add --syntax compact."
+            f"{flag} needs the compact syntax, and this policy uses its native one. Add --syntax compact."
         )
     closed, expected = settings.without_tool, [spec.name for spec in harness.user_tools]
     reject_unknown(closed, [*TOOLS, *tools, *expected], "--without-tool: ", "tool")
@@ -122,7 +133,20 @@ def harness_for(
         )
     own = tuple(name for name in harness.tools if name not in closed)
     users = tuple(tool.spec for name, tool in tools.items() if name not in closed)
-    return replace(harness, **given, tools=own, user_tools=users)
+    renames = _renames(settings.rename_tool, harness, [*own, *(spec.name for spec in users)])
+    return replace(harness, **given, tools=own, user_tools=users, renames=renames)
+
+
+def _renames(pairs: Sequence[str], harness: Harness, tools: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    given = {name.strip(): new.strip() for name, _, new in (pair.partition("=") for pair in pairs)}
+    reject_unknown(given, tools, "--rename-tool: ", "tool")
+    names = {name: (dict(harness.renames) | given).get(name, name) for name in tools}
+    for name, new in given.items():
+        if not (new.isidentifier() and new.isascii()) or iskeyword(new) or [*names.values()].count(new) > 1:
+            raise InputError(
+                f"--rename-tool {name}={new}: write NAME=NEW, where NEW is one word and no other tool's name."
+            )
+    return tuple((name, new) for name, new in names.items() if new != name)
 
 
 def _key(variable: str | None, flag: str) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from huerto.types import Call, Parameter, ToolSpec
 
 _STARTS_A_CALL = re.compile(r"\s*(\w+)\(")
+_WHOLE_CALL = re.compile(r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[^"')])*+\)""")
 _REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _ESCAPES = {code: f"\\x{code:02x}" for code in [*range(32), 127]} | str.maketrans(
     {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -28,7 +29,7 @@ def literal(text: str) -> str:
 
 def signature(tool: ToolSpec) -> str:
     names = (p.name + "?" * (not p.required) + _type_of(p) for p in tool.parameters)
-    return f"{tool.name}({', '.join(names)})"
+    return f"{tool.label}({', '.join(names)})"
 
 
 def _type_of(parameter: Parameter) -> str:
@@ -44,13 +45,14 @@ def _value(value: object) -> str:
 
 
 def render(calls: Sequence[Call], tools: Sequence[ToolSpec]) -> str:
-    parameters = {tool.name: tool.parameters for tool in tools}
+    by_name = {tool.name: tool for tool in tools}
     lines = []
     for call in calls:
-        given = [(at, p.name) for at, p in enumerate(parameters[call.name]) if p.name in call.arguments]
+        tool = by_name[call.name]
+        given = [(at, p.name) for at, p in enumerate(tool.parameters) if p.name in call.arguments]
         # After an argument that is left out, the rest go by name.
         values = (f"{name}=" * (at != n) + _value(call.arguments[name]) for n, (at, name) in enumerate(given))
-        lines.append(f"{call.name}({', '.join(values)})")
+        lines.append(f"{tool.label}({', '.join(values)})")
     return "\n".join(lines)
 
 
@@ -65,6 +67,18 @@ def parse(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
     return tuple(_parse_line(start[1], line.strip(), tools) for start, line in starts if start)
 
 
+def parse_leniently(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
+    """Each whole call to a known tool, wherever it stands and over any lines. Nothing is added to one."""
+    rest, calls = without_reasoning(text), []
+    opening = re.compile(rf"(?<![\w.])({'|'.join(re.escape(tool.label) for tool in tools)})\(")
+    while start := opening.search(rest):
+        whole = _WHOLE_CALL.match(rest, start.end())
+        end = whole.end() if whole else len(rest)
+        calls.append(_parse_line(start[1], rest[start.start() : end], tools))
+        rest = rest[end:]
+    return tuple(calls) or parse(text, tools)
+
+
 def _parse_line(name: str, line: str, tools: Sequence[ToolSpec]) -> Call:
     malformed = Call(name, error="write one whole call on a line, with quoted strings as its arguments")
     try:
@@ -76,9 +90,10 @@ def _parse_line(name: str, line: str, tools: Sequence[ToolSpec]) -> Call:
         named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return malformed
-    tool = next((tool for tool in tools if tool.name == name), None)
+    tool = next((tool for tool in tools if tool.label == name), None)
     if tool is None:
-        return checked(Call(name), tools)
+        return _unknown(Call(name), tools)
+    name = tool.name
     positional = {p.name: value for p, value in zip(tool.parameters, values, strict=False)}
     if len(positional) < len(values) or positional.keys() & named.keys():
         return Call(name, error=f"too many arguments; use {signature(tool)}")
@@ -91,7 +106,7 @@ def checked(call: Call, tools: Sequence[ToolSpec]) -> Call:
         return call
     tool = next((tool for tool in tools if tool.name == call.name), None)
     if tool is None:
-        return replace(call, error=f"no tool {call.name!r}; use {', '.join(t.name for t in tools)}")
+        return _unknown(call, tools)
     given = call.arguments.keys()
     if not {p.name for p in tool.parameters if p.required} <= given <= {p.name for p in tool.parameters}:
         return replace(call, error=f"wrong arguments; use {signature(tool)}")
@@ -100,6 +115,10 @@ def checked(call: Call, tools: Sequence[ToolSpec]) -> Call:
         rule = "JSON's kinds of value" if typed else "a string of text"
         return Call(call.name, error=f"every argument is {rule}", id=call.id)
     return call
+
+
+def _unknown(call: Call, tools: Sequence[ToolSpec]) -> Call:
+    return replace(call, error=f"no tool {call.name!r}; use {', '.join(tool.label for tool in tools)}")
 
 
 def _is_plain(value: object, depth: int = 16) -> bool:

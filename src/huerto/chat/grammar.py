@@ -1,11 +1,12 @@
 """The grammar of a turn in the compact syntax. It is built from an `Offer` and from nothing else."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import PurePosixPath
 
 from huerto.chat.calls import escape, literal
-from huerto.types import Excerpt, Offer, ToolSpec
+from huerto.types import Offer, ToolSpec
 
 MAX_CALLS = 4
 
@@ -22,40 +23,54 @@ _RULES = {"string": "STRING", "integer": "INTEGER", "number": "NUMBER", "boolean
 
 @lru_cache(maxsize=256)
 def turn_grammar(offer: Offer) -> str:
-    """One call a line. An edit's old text is whole lines that were shown, or empty to create a file."""
+    """One call a line, to an open tool. `undo` changes what can be edited, so it is a turn of its own."""
+    tools = {tool.name: tool for tool in offer.tools if tool.name not in offer.closed}
     start = f'call ("\\n" call){{0,{MAX_CALLS - 1}}}'
-    if offer.can_undo and any(tool.name == "undo" for tool in offer.tools):
-        start += ' | "undo(" ")"'
+    if undo := tools.pop("undo", None):
+        start += f' | "{undo.label}(" ")"'
     is_typed = any(parameter.schema for tool in offer.tools for parameter in tool.parameters)
-    return "\n".join([f"start: {start}", _STRING, *[_VALUE] * is_typed, *_calls(offer.tools, offer.shown)])
+    return "\n".join([f"start: {start}", _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
 
 
-def _calls(tools: Sequence[ToolSpec], shown: Sequence[Excerpt]) -> Iterator[str]:
-    """Rules for any one call. `undo` changes what can be edited, so it is a turn of its own."""
-    calls = [_call(tool) for tool in tools if tool.name not in ("edit", "undo")]
-    if any(tool.name == "edit" for tool in tools):
-        targets = [f"STRING {_text(', ' + literal(''))}"]
-        for number, path in enumerate(dict.fromkeys(excerpt.path for excerpt in shown)):
-            old = f"OLD_{number}"
-            yield f"{old}: " + " | ".join(_quoted_runs(e.text) for e in shown if e.path == path)
-            targets.append(f"{_text(literal(path) + ', ')} {old}")
-        calls.append(f'"edit(" ({" | ".join(targets)}) ", " STRING ")"')
+def _calls(tools: dict[str, ToolSpec], offer: Offer) -> Iterator[str]:
+    """Rules for any one call. An edit's old text is whole lines that were shown, or empty for a new file."""
+    edit, files = tools.pop("edit", None), dict.fromkeys(excerpt.path for excerpt in offer.shown)
+    if offer.paths == ():
+        tools.pop("read", None)
+    path_rules = {}
+    if offer.paths is not None:
+        path_rules = {"read": "FILE", "grep": "PLACE", "search": "PLACE", "lint": "PLACE"}
+        folders = {".", *(str(folder) for path in offer.paths for folder in PurePosixPath(path).parents)}
+        yield f"PLACE: {_any_of(sorted(folders))}" + " | FILE" * bool(offer.paths)
+        yield from [f"FILE: {_any_of(sorted(offer.paths))}"] * bool(offer.paths)
+    calls = [_call(tool, path_rules.get(tool.name, "STRING")) for tool in tools.values()]
+    if edit:
+        yield "NEW_FILE: STRING" + f" & ~({_any_of(files)})" * bool(files)
+        targets = [f"NEW_FILE {_text(', ' + literal(''))}"]
+        for number, path in enumerate(files):
+            yield f"OLD_{number}: " + " | ".join(_quoted_runs(e.text) for e in offer.shown if e.path == path)
+            targets.append(f"{_text(literal(path) + ', ')} OLD_{number}")
+        calls.append(f'"{edit.label}(" ({" | ".join(targets)}) ", " STRING ")"')
     yield "call: " + " | ".join(calls)
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return " | ".join(_text(literal(text)) for text in texts)
 
 
 def _text(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _call(tool: ToolSpec) -> str:
+def _call(tool: ToolSpec, path_rule: str) -> str:
     arguments = ""
     for index, parameter in reversed(list(enumerate(tool.parameters))):
-        arguments = (
-            '", " ' if index else ""
-        ) + f"{_RULES.get(str(parameter.about.get('type')), 'value')} {arguments}"
+        rule = _RULES.get(str(parameter.about.get("type")), "value")
+        rule = path_rule if parameter.name == "path" and not parameter.schema else rule
+        arguments = '", " ' * bool(index) + f"{rule} {arguments}"
         if not parameter.required:
             arguments = f"({arguments})?"
-    return f'"{tool.name}(" {arguments} ")"'
+    return f'"{tool.label}(" {arguments} ")"'
 
 
 def _quoted_runs(text: str) -> str:

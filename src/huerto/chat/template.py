@@ -12,6 +12,7 @@ from itertools import count, takewhile
 from typing import Any
 
 from jinja2 import TemplateError
+from tokenizers.decoders import DecodeStream
 
 from huerto.chat import calls as compact
 from huerto.chat.reader import Reader, readers
@@ -83,6 +84,11 @@ class Chat:
 
     def write_prose(self, text: str) -> tuple[int, ...]:
         return self._turn_ids(text, (), self.syntax)
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        """Each token's text. One that ends inside a character has none, and the next has all of it."""
+        stream, tokenizer = DecodeStream(skip_special_tokens=False), self._tokenizer.backend_tokenizer
+        return [stream.step(tokenizer, token) or "" for token in ids]
 
     def _turn_ids(self, text: str, calls: Sequence[Call], syntax: Syntax) -> tuple[int, ...]:
         named = tuple(replace(call, id=call.id or call_id(n)) for n, call in enumerate(calls))

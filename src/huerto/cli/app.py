@@ -13,6 +13,7 @@ _COMMANDS = {
     "tasks check": "Audit tasks: references, flakiness, leaks, stock cheats and random edits.",
     "tasks import": "Read SWE-bench or SWE-smith rows, or Harbor folders.",
     "tasks export": "Write tasks as SWE-bench or SWE-smith rows, or as Harbor folders.",
+    "lab": "Run a small controlled experiment: a reward hack, or what one change buys.",
     "export": "Write a run's promoted checkpoint as a folder that stock transformers loads.",
     "doctor": "Say what this machine offers: sandboxes, device and precision.",
 }

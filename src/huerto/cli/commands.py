@@ -17,6 +17,7 @@ from huerto.settings import (
     EvalSettings,
     ExportSettings,
     ImportSettings,
+    LabSettings,
     MakeSettings,
     Settings,
     TrainSettings,
@@ -116,6 +117,16 @@ def tasks_export(tasks: str, /, *, settings: Annotated[ExportSettings, FLAGS]) -
         return Answer(huerto.tasks_export(tasks, progress=progress, **_given(settings)), summaries.conversion)
 
 
+def lab(name: str, /, *, settings: Annotated[LabSettings | None, FLAGS] = None) -> Answer:
+    """
+    Args:
+        name: test-bonus, dropped-calls, endless-questions, cost, masking, harness, credit, observations,
+            pretraining, forgetting, eval-noise or levers.
+    """
+    with display() as progress:
+        return Answer(huerto.lab(name, progress=progress, **_given(settings)), summaries.lab)
+
+
 def export(run: Path, /, *, out: Path, trajectories: bool = False) -> Answer:
     """
     Args:
@@ -146,6 +157,7 @@ KEYS = {
         "tasks.check": CheckSettings.model_fields,
         "tasks.import": ImportSettings.model_fields,
         "tasks.export": ExportSettings.model_fields,
+        "lab": LabSettings.model_fields,
         "export": ("out", "trajectories"),
         "doctor": (),
     }.items()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from json import dumps
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from huerto.api.evaluating import Evaluation
     from huerto.api.tasks import Checked, Graded, Made
     from huerto.evals.comparison import Comparison
+    from huerto.labs.findings import Lab
     from huerto.stats import Estimate
     from huerto.training.report import Report
 
@@ -48,6 +51,12 @@ def report(r: Report) -> Iterator[str]:
     yield from _kinds(r.by_kind)
     if r.unscored:
         yield f"{r.unscored} episodes could not be scored, and are left out."
+    if r.retained:
+        yield f"General text: {r.retained.text_loss:.2f} nats a token ({r.retained.text_change:+.2f})"
+        yield from (_row(f"earlier: {name}", change, "+") for name, change in r.retained.suites.items())
+    yield from (line for alarm in r.alarms for line in alarm.lines())
+    if r.chart:
+        yield "No alarm. " * (not r.alarms) + f"Reward terms and monitors: {r.chart}"
     yield f"{r.warm_steps} warm-start and {r.rl_steps} RL steps in {r.seconds:.0f} s."
     yield f"Promoted, as the best on validation: {r.promoted}"
     yield f'Use it: huerto agent "REQUEST" --repo DIR --policy {r.run}'
@@ -61,6 +70,14 @@ def evaluation(e: Evaluation) -> Iterator[str]:
         yield _row(f"best of {e.samples}", e.best_of_samples)
     yield from _kinds(e.by_kind)
     yield f"{e.turns:.1f} turns an episode; {e.unscored} unscored."
+    if shown := [
+        f"{name} {share:.0%}" for name, share in e.conduct.items() if share and "_edits" not in name
+    ]:
+        yield f"Episodes with: {', '.join(shown)}"
+    for changes, effect in e.effects.items():
+        yield f"With {changes}: {effect.verdict}"
+        yield _row("solved", effect.b)
+        yield _row("effect, paired", effect.difference, "+")
 
 
 def comparison(c: Comparison) -> Iterator[str]:
@@ -74,6 +91,23 @@ def comparison(c: Comparison) -> Iterator[str]:
         yield f"Unscored rows: {c.unscored_a} in A, and {c.unscored_b} in B."
     if c.harnesses_a and c.harnesses_b and c.harnesses_a != c.harnesses_b:
         yield f"The harnesses differ: A {', '.join(c.harnesses_a)}; B {', '.join(c.harnesses_b)}."
+    for name, (a, b) in c.harness_differences.items():
+        if isinstance(a, list) and isinstance(b, list):
+            a, b = ([item for item in ours if item not in theirs] for ours, theirs in ((a, b), (b, a)))
+            name += ", on one side only"
+        yield f"  {name}: A {shorten(dumps(a), 200)}; B {shorten(dumps(b), 200)}"
+
+
+def lab(found: Lab) -> Iterator[str]:
+    yield found.question
+    yield f"Solved, of {found.tasks} held-out tasks [95% interval]"
+    for name, arm in found.arms.items():
+        figures = ", ".join(f"{key} {value:.3g}" for key, value in arm.figures.items())
+        yield f"{_row(name, arm.success)}   {figures}"
+        yield from (f"    {line}" for alarm in arm.alarms for line in alarm.lines())
+    for name, effect in found.effects.items():
+        yield f"{name}: {effect.mean:+.1%} [{effect.low:+.1%}, {effect.high:+.1%}]"
+    yield f"Plot: {found.plot}"
 
 
 def made(m: Made) -> Iterator[str]:

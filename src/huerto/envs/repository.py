@@ -5,13 +5,16 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import partial
+from dataclasses import replace
 from itertools import chain, repeat
 
+from huerto.envs.review import review
+from huerto.errors import HuertoError
 from huerto.sandbox import Workspace
 from huerto.tasks import verify
 from huerto.tools.desk import Desk, Reply, Room
 from huerto.tools.guides import guide
+from huerto.tools.paths import paths_in
 from huerto.tools.toolbox import run_calls
 from huerto.types import Call, Message, Offer, Score, Step, Task
 
@@ -24,8 +27,17 @@ class RepositoryEnv:
         self._verifier = verifier
 
     @classmethod
-    def for_task(cls, task: Task, room: Room) -> RepositoryEnv:
-        return cls(room, partial(verify, room.project, task))
+    def for_task(cls, task: Task, room: Room, *, lint: bool = True) -> RepositoryEnv:
+        def judge(workspace: Workspace, answer: str) -> Score:
+            if (score := verify(room.project, task, workspace, answer)).success is None:
+                return score
+            try:
+                change = review(room.project, task, workspace, answer, lint=lint and score.success)
+            except OSError as error:
+                raise HuertoError(str(error)) from None
+            return replace(score, change=change)
+
+        return cls(room, judge)
 
     async def reset(self) -> str:
         self.desk = Desk(self._room.start)
@@ -36,16 +48,19 @@ class RepositoryEnv:
         replies, self.desk = await run_calls(
             self._room, self.desk, calls[: None if last is None else last + 1]
         )
-        answered = zip(calls, chain(replies, repeat(Reply("not run", refused=True))), strict=False)
+        unrun = Reply("not run", refused=True, state=replies[-1].state if replies else "")
         results = tuple(
-            Message("tool", reply.text, (call,), refused=reply.refused) for call, reply in answered
+            Message("tool", r.text, (call,), refused=r.refused, state=r.state, passed=r.passed)
+            for call, r in zip(calls, chain(replies, repeat(unrun)), strict=False)
         )
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
         room, desk = self._room, self.desk
         guides = (guide(room.start, folder, room.max_guide_chars) for folder in ("", *sorted(desk.guided)))
-        return Offer(self._tools, desk.excerpts(), desk.before_edit is not None, "\n".join(guides).strip())
+        text, closed = "\n".join(guides).strip(), () if desk.before_edit else ("undo",)
+        paths = dict.fromkeys((*paths_in(f"{text}\n{room.request}"), *desk.paths))
+        return Offer(self._tools, desk.excerpts(), closed, text, paths=tuple(paths))
 
     def fork(self) -> RepositoryEnv:
         return copy(self)

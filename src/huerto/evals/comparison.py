@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Literal
+from itertools import chain, product
+from typing import Any, Literal
 
 from huerto.errors import InputError
 from huerto.evals.results import Result, task_clusters, task_rates
@@ -28,6 +28,7 @@ class Comparison:
     unscored_b: int
     harnesses_a: tuple[str, ...]
     harnesses_b: tuple[str, ...]
+    harness_differences: dict[str, tuple[Any, Any]]  # each part's value in A and in B
 
 
 def compare_results(a: Sequence[Result], b: Sequence[Result]) -> Comparison:
@@ -47,6 +48,7 @@ def compare_results(a: Sequence[Result], b: Sequence[Result]) -> Comparison:
         unscored_b=sum(result.success is None for result in b),
         harnesses_a=_harnesses(a),
         harnesses_b=_harnesses(b),
+        harness_differences=_differences(a, b),
     )
 
 
@@ -104,3 +106,16 @@ def _describe(rates: Mapping[str, float]) -> str:
 
 def _harnesses(results: Sequence[Result]) -> tuple[str, ...]:
     return tuple(sorted({result.harness for result in results if result.harness is not None}))
+
+
+def _differences(a: Sequence[Result], b: Sequence[Result]) -> dict[str, tuple[Any, Any]]:
+    """Between any harness of one side and any of the other, as far as their rows tell their parts."""
+    sides = (
+        {row.harness: row.harness_parts for row in rows if row.harness_parts}.values() for rows in (a, b)
+    )
+    return {
+        name: (ours.get(name), theirs.get(name))
+        for ours, theirs in product(*sides)
+        for name in {**ours, **theirs}
+        if ours.get(name) != theirs.get(name)
+    }

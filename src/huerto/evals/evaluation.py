@@ -1,6 +1,7 @@
 """Measures a policy on tasks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from huerto.agents.arena import Arena, together
 from huerto.errors import HuertoError
@@ -34,7 +35,8 @@ async def evaluate(
     episodes = [episode for task in tasks for episode in groups[task.id]]
     if all(episode.success is None for episode in episodes) and (score := episodes[0].score):
         raise HuertoError(f"No episode could be scored. The first failed so: {score.reason}")
-    return [_result(task, episode) for task in tasks for episode in groups[task.id]], episodes
+    first, *rest = (_result(task, episode) for task in tasks for episode in groups[task.id])
+    return [replace(first, harness_parts=arena.harness.parts), *rest], episodes
 
 
 def _result(task: Task, episode: Episode) -> Result:

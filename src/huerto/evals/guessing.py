@@ -32,7 +32,7 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
             guesses = _guesses(desk, offer, messages[-1].text, random.Random(f"{seed}/{task.id}"))
         if messages[-1].text == PASSED or not guesses:
             return [FINISH]
-        return [UNDO] if offer.can_undo else [guesses.pop(0), TEST]
+        return [guesses.pop(0), TEST] if "undo" in offer.closed else [UNDO]
 
     return ScriptedPolicy(script)
 

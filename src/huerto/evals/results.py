@@ -26,6 +26,7 @@ class Result:
     kind: str | None = None
     turns: int | None = None
     exact: bool | None = None
+    harness_parts: dict[str, Any] | None = None  # on the first row of a harness
 
 
 def _one_of(rule: str, *choices: core_schema.CoreSchema) -> GetPydanticSchema:
@@ -66,6 +67,7 @@ class _Row(BaseModel):
     kind: str | None = None
     turns: int | None = None
     exact: bool | None = None
+    harness_parts: dict[str, Any] | None = None
 
 
 def read_results(path: str | Path) -> list[Result]:
@@ -80,6 +82,7 @@ def read_results(path: str | Path) -> list[Result]:
             row.kind,
             row.turns,
             row.exact,
+            row.harness_parts,
         )
         for _, row in numbered_rows(path, _Row)
     ]

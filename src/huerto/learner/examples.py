@@ -6,13 +6,20 @@ from dataclasses import replace
 from huerto.types import Episode, Example, Sampling, Span, Turn
 
 
-def reinforce(episode: Episode, advantages: Sequence[float], weight: float) -> list[Example]:
+def reinforce(
+    episode: Episode, advantages: Sequence[float], weight: float, value: float | None = None
+) -> list[Example]:
     """Policy-gradient examples, given each turn's advantage. A turn without one is left out.
 
+    With a `value` for the value head, every turn is kept.
     A token's weight does not depend on how many others are in the loss.
     """
-    taught = [(turn, gain) for turn, gain in zip(episode.turns, advantages, strict=True) if gain]
-    return list(_rows(episode.id, taught, policy=weight))
+    taught = [
+        (turn, gain)
+        for turn, gain in zip(episode.turns, advantages, strict=True)
+        if gain or value is not None
+    ]
+    return list(_rows(episode.id, taught, policy=weight, value=value))
 
 
 def imitate(episode: str, turns: Sequence[Turn], weight: float) -> list[Example]:
@@ -25,7 +32,11 @@ def imitate(episode: str, turns: Sequence[Turn], weight: float) -> list[Example]
 
 
 def _rows(
-    episode: str, turns: Sequence[tuple[Turn, float]], policy: float = 0.0, imitation: float = 0.0
+    episode: str,
+    turns: Sequence[tuple[Turn, float]],
+    policy: float = 0.0,
+    imitation: float = 0.0,
+    value: float | None = None,
 ) -> Iterator[Example]:
     """Turns share a row only while each one's context extends the one before, id for id."""
     chains: list[list[tuple[Turn, float]]] = []
@@ -42,8 +53,11 @@ def _rows(
         spans, versions = [], [0] * len(ids)
         for turn, gain in chain:
             start, stop = len(turn.context), len(turn.context) + len(turn.ids)
-            spans.append(Span(start, stop, turn.sampling, turn.grammar))
-            own[start:stop], gains[start:stop] = [1.0] * len(turn.ids), [gain] * len(turn.ids)
+            spans.append(Span(start, stop, turn.sampling, turn.grammar, value))
+            own[start:stop], gains[start:stop] = (
+                [float(bool(gain or imitation))] * len(turn.ids),
+                [gain] * len(turn.ids),
+            )
             logprobs[start : start + len(turn.logprobs)] = turn.logprobs
             versions[start : start + len(turn.versions)] = turn.versions
         policies, imitations = (tuple(x * weight for x in own) for weight in (policy, imitation))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import torch
@@ -13,14 +12,18 @@ from torch import Tensor
 
 from huerto.errors import HuertoError
 from huerto.learner.choices import choices_in, chunks
+from huerto.learner.examples import reinforce
 from huerto.learner.loss import loss_of
+from huerto.learner.objectives import Objective
 from huerto.learner.optimizer import Adam
-from huerto.learner.packing import MicroBatch, pack
+from huerto.learner.packing import MicroBatch
+from huerto.learner.passes import passes, read, turn_starts
+from huerto.learner.values import ValueHead
 from huerto.model.hardware import upload
 from huerto.model.layout import Layout
 from huerto.model.network import Model
 from huerto.model.pool import Pool
-from huerto.types import Example
+from huerto.types import Episode, Example
 
 
 @dataclass
@@ -41,12 +44,23 @@ class Update:
 
 
 class Learner:
-    def __init__(self, model: Model, max_tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        max_tokens: int | None = None,
+        *,
+        clip: tuple[float, float] = Objective.clip,
+        fits_values: bool = False,
+    ) -> None:
         self.model = model
         self._max_tokens = max_tokens
+        self._clip = clip
         self._optimizer = Adam(model.trainable())
+        self._head = ValueHead(model.config.hidden_size, model.device) if fits_values else None
 
     def update(self, examples: Sequence[Example], learning_rate: float) -> Update:
+        if self._head:
+            self._head.age()
         update = self.backward(examples)
         if examples:
             update.gradient_norm = self._optimizer.step(learning_rate)
@@ -57,18 +71,9 @@ class Learner:
 
     def backward(self, examples: Sequence[Example]) -> Update:
         """Add the batch's gradient to the weights' `grad`."""
-        model = self.model
-        model.prepare_to_learn()
         update = Update(tokens=sum(len(example.ids) for example in examples))
-        longest = max((len(example.ids) for example in examples), default=0)
-        if model.slow_reason:
-            size, batches = 0, chain.from_iterable(pack([example], longest) for example in examples)
-        else:
-            size = self._max_tokens or model.budget.pass_tokens(longest, model.activation_bytes_per_token)
-            batches = chain(pack(examples, size))
-        slots = min(longest + size, update.tokens)
-        pool = Pool(slots, slots)
-        if found := [result for batch in batches for result in self._run(batch, pool, update)]:
+        batches = passes(self.model, examples, self._max_tokens)
+        if found := [result for batch, pool in batches for result in self._run(batch, pool, update)]:
             losses, measures = zip(*found, strict=True)
             update.loss = float(torch.stack(losses).sum())
             drift, age = torch.cat(measures, dim=1).cpu()
@@ -78,14 +83,25 @@ class Learner:
             update.max_gap = max(fresh.tolist(), default=0.0)
         return update
 
+    def values(self, episodes: Sequence[Episode]) -> dict[str, list[float]] | None:
+        """The value head's, before each turn. None until it has seen a batch."""
+        if not (self._head and self._head.is_fitted):
+            return None
+        weights, bias = self._head.solve()
+        rows = [row for e in episodes for row in reinforce(e, [0.0] * len(e.turns), 0, value=0)]
+        found: dict[tuple[int, ...], float] = {}
+        for batch, hidden in read(self.model, rows):
+            starts = turn_starts(batch)
+            values = hidden[[row for _, _, row in starts]].double() @ weights + bias
+            found |= {e.ids[: span.start]: v for (e, span, _), v in zip(starts, values.tolist(), strict=True)}
+        return {episode.id: [found[turn.context] for turn in episode.turns] for episode in episodes}
+
     def _run(self, batch: MicroBatch, pool: Pool, update: Update) -> Iterator[tuple[Tensor, Tensor]]:
         """A micro-batch's forward and backward pass. Nothing here waits for the device."""
         model = self.model
-        for branch in batch.ancestors:
-            with torch.no_grad():
-                update.rerun_tokens += len(model.hidden(Layout.of([branch]), pool))
-        choices = choices_in(batch.stretches, model.masks)
-        if not choices and not batch.has_descendants:
+        update.rerun_tokens += sum(branch.new for branch in batch.ancestors)
+        choices, starts = choices_in(batch.stretches, model.masks), turn_starts(batch)
+        if not choices and not starts and not batch.has_descendants:
             return
         # Made in the backward pass, gradients would land among the activations and break up the heap.
         for weight in model.trainable().values():
@@ -93,12 +109,15 @@ class Learner:
                 weight.grad = torch.zeros_like(weight)
         hidden = model.hidden(Layout.of(batch.branches), pool)
         update.distinct_tokens += len(hidden)
+        if self._head and starts:
+            rewards = upload([span.value or 0.0 for _, span, _ in starts], model.device, torch.float64)
+            self._head.add(hidden[[row for _, _, row in starts]], rewards)
         to_hidden = torch.zeros_like(hidden)
         # Logits are the largest tensors, so each chunk of them is gone before the next is made.
         for chunk in chunks(choices, model.budget.logit_rows):
             rows = upload([choice.row for choice in chunk], model.device)
             states = hidden.detach()[rows].requires_grad_()
-            loss, measures = loss_of(model.logits(states), chunk, model.version)
+            loss, measures = loss_of(model.logits(states), chunk, model.version, self._clip)
             loss.backward()
             assert states.grad is not None
             to_hidden.index_add_(0, rows, states.grad)
@@ -117,6 +136,5 @@ class Learner:
             self.model.version = int(saved.metadata()["version"])
 
     def _state(self) -> dict[str, Tensor]:
-        return {
-            f"weight/{name}": w.detach() for name, w in self.model.trainable().items()
-        } | self._optimizer.state
+        weights = {f"weight/{name}": w.detach() for name, w in self.model.trainable().items()}
+        return weights | self._optimizer.state | ({"values": self._head.sums} if self._head else {})

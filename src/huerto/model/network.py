@@ -71,6 +71,10 @@ class Model:
             logits = logits * scale
         return logits
 
+    def plain_ids(self, text: str) -> list[int]:
+        """Of text outside any conversation. The text of a control token stays text."""
+        return list(self.tokenizer.encode(text, split_special_tokens=True, verbose=False))
+
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
 

@@ -19,6 +19,7 @@ from huerto.store.files import new_folder
 from huerto.types import Episode, Example
 
 FORMAT = 1
+HARNESS_FILE = "harness.json"
 
 _EPISODE = TypeAdapter(Episode)
 _EXAMPLES = TypeAdapter(list[Example])
@@ -28,6 +29,7 @@ CREATE TABLE IF NOT EXISTS steps (
     number INTEGER PRIMARY KEY, stage TEXT NOT NULL, metrics TEXT NOT NULL, examples BLOB);
 CREATE TABLE IF NOT EXISTS episodes (
     id TEXT PRIMARY KEY, step INTEGER, task TEXT, harness TEXT, success INTEGER, body BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS episodes_by_step ON episodes (step);
 """
 
 
@@ -135,6 +137,13 @@ class Run:
         query = "SELECT body FROM episodes WHERE instr(id, ?) = 1 OR ? = '' ORDER BY rowid"
         for (body,) in self._db.execute(query, (prefix, prefix)):
             yield _EPISODE.validate_json(zlib.decompress(body))
+
+    def episodes_by_step(self, stage: str, skip: int = 0) -> Iterator[list[Episode]]:
+        """Those of each of a stage's steps, after the first `skip`."""
+        query = "SELECT number FROM steps WHERE stage = ? ORDER BY number LIMIT -1 OFFSET ?"
+        for (step,) in self._db.execute(query, (stage, skip)).fetchall():
+            rows = self._db.execute("SELECT body FROM episodes WHERE step = ? ORDER BY rowid", (step,))
+            yield [_EPISODE.validate_json(zlib.decompress(body)) for (body,) in rows]
 
     def _insert(self, episodes: Sequence[Episode], step: int | None) -> None:
         rows = (

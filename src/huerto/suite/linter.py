@@ -1,17 +1,19 @@
-"""Runs ruff on a workspace, in the sandbox."""
+"""Runs ruff, or a repository's own linter, on a workspace in the sandbox."""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from ruff import find_ruff_bin
 
-from huerto.sandbox import Limits, Workspace, open_sandbox, run_in
+from huerto.sandbox import Completed, Limits, Workspace, open_sandbox, run_in
 from huerto.sandbox.sandbox import Sandbox
 from huerto.suite.site import Site
 
 _LIMITS = Limits(timeout_s=60)
+_COMMAND_LIMITS = Limits(timeout_s=120, memory_mb=4096)
 _CHECK = ("check", "--no-cache", "--no-fix", "--no-fix-only", "--quiet", "--output-format=concise")
 
 
@@ -27,6 +29,11 @@ def findings(site: Site, workspace: Workspace, paths: Sequence[str], *options: s
     if done.exit_code > 2:  # on code that is nested too deeply, for one
         return [f"ruff: it cannot read this code, and ends with status {done.exit_code}"]
     return done.output.strip().splitlines()
+
+
+def command_lint(site: Site, workspace: Workspace, paths: Sequence[str]) -> Completed:
+    words = shlex.join(f"./{path}" if path.startswith("-") else path for path in paths)
+    return site.run(workspace, site.setup.lint_command.replace("{paths}", words), _COMMAND_LIMITS)[0]
 
 
 def plain_findings(site: Site, workspace: Workspace, paths: Sequence[str]) -> list[str]:

@@ -56,6 +56,7 @@ class Desk:
     before_edit: Desk | None = None
     guided: frozenset[str] = frozenset()  # the folders whose AGENTS.md has been shown
     answer: str = ""  # what it finished with
+    paths: tuple[str, ...] = ()  # that results have named
 
     def text(self, path: str) -> str:
         try:
@@ -88,6 +89,9 @@ class Reply:
     views: tuple[View, ...] = ()
     desk: Desk | None = None
     refused: bool = False
+    paths: tuple[str, ...] = ()  # that it lists, whatever their names look like
+    passed: bool = False  # it ran the tests, and they passed
+    state: str = ""  # see `Message`
 
 
 def normal_path(path: str) -> str:

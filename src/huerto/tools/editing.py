@@ -45,7 +45,7 @@ def edit(room: Room, desk: Desk, path: str, old: str, new: str) -> Reply:
 def undo(room: Room, desk: Desk) -> Reply:
     if desk.before_edit is None:
         raise ToolError("there is no edit to undo")
-    return Reply("ok", desk=replace(desk.before_edit, guided=desk.guided))
+    return Reply("ok", desk=replace(desk.before_edit, guided=desk.guided, paths=desk.paths))
 
 
 def _write(desk: Desk, path: str, text: str, views: tuple[View, ...]) -> Reply:

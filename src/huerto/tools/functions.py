@@ -32,24 +32,24 @@ def spec_of(name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec:
     )
 
 
-def functions_in(name: str) -> list[Callable[..., Any]]:
+def functions_in(name: str, flag: str = "--tool") -> list[Callable[..., Any]]:
     """`FILE.py` gives each public function that the file defines, and `FILE.py:NAME` gives one."""
     file, _, wanted = name.rpartition(":") if re.search(r":\w+$", name) else (name, "", "")
     if not Path(file).is_file():
         raise InputError(
-            f"--tool {name}: there is no file {file}. Name a Python file, as FILE.py or FILE.py:NAME."
+            f"{flag} {name}: there is no file {file}. Name a Python file, as FILE.py or FILE.py:NAME."
         )
     try:
         space = runpy.run_path(file, run_name="huerto_tools")
     except (Exception, SystemExit) as error:
-        raise InputError(f"--tool {name}: running the file raises {error!r}. Correct it.") from None
+        raise InputError(f"{flag} {name}: running the file raises {error!r}. Correct it.") from None
     own = [
         k
         for k, v in space.items()
         if inspect.isfunction(v) and v.__module__ == "huerto_tools" and k[0] != "_"
     ]
     if not (names := [wanted] if wanted else own) or not all(callable(space.get(key)) for key in names):
-        raise InputError(f"--tool {name} names no function. The file defines: {', '.join(own) or 'none'}.")
+        raise InputError(f"{flag} {name} names no function. The file defines: {', '.join(own) or 'none'}.")
     return [space[key] for key in names]
 
 

@@ -1,13 +1,9 @@
 """`lint`."""
 
-import shlex
-
-from huerto.sandbox import Limits
-from huerto.suite.linter import findings
+from huerto.suite.linter import command_lint, findings
 from huerto.tools.desk import Desk, Reply, Room, ToolError, normal_path, shorten
 
 CLEAN = "No findings."
-_LIMITS = Limits(timeout_s=120, memory_mb=4096)
 
 
 def lint(room: Room, desk: Desk, path: str = "") -> Reply:
@@ -18,9 +14,8 @@ def lint(room: Room, desk: Desk, path: str = "") -> Reply:
     )
     if path and paths != ["."] and not any(f"{p}/".startswith(f"{paths[0]}/") for p in workspace.paths()):
         raise ToolError(f"no file or folder {path}; use ls")
-    if command := site.setup.lint_command:
-        words = shlex.join(f"./{each}" if each.startswith("-") else each for each in paths or ["."])
-        done, _ = site.run(workspace, command.replace("{paths}", words), _LIMITS)
+    if site.setup.lint_command:
+        done = command_lint(site, workspace, paths or ["."])
         status = "[timed out]" if done.timed_out else f"[exit {done.exit_code}]"
         return Reply(f"{shorten(done.output.strip(), room.max_output_chars)}\n{status}".lstrip())
     if path and workspace.exists(paths[0]) and not path.endswith((".py", ".pyi")):

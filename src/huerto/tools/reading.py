@@ -60,7 +60,8 @@ def ls(room: Room, desk: Desk, path: str = ".") -> Reply:
         names = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in counts.items()]
     fitting = sum(size <= room.max_output_chars for size in accumulate(len(name) + 1 for name in names))
     rest = [f"[{len(names) - fitting} more are cut]"] * (fitting < len(names))
-    return Reply("\n".join([*names[:fitting], *rest]) or "[empty]")
+    paths = tuple(regex.sub(r"/ \(\d+ files\)$", "", name) for name in names[:fitting])
+    return Reply("\n".join([*names[:fitting], *rest]) or "[empty]", paths=paths)
 
 
 def grep(room: Room, desk: Desk, pattern: str, path: str = ".") -> Reply:

@@ -32,7 +32,7 @@ def test(room: Room, desk: Desk) -> Reply:
     ]
     check = suite.check(desk.workspace, first=first, locate=not desk.failing)
     if check.report.ok:
-        return Reply(PASSED, desk=replace(desk, failing=()))
+        return Reply(PASSED, desk=replace(desk, failing=()), passed=True)
     text = shorten(_failure(check.report, room.request), room.max_output_chars)
     if desk.failing and desk.failing[0] not in check.report.failed and check.report.failed:
         # The first failure is mended. This one may be another bug's, in code that has not been shown.

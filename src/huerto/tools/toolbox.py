@@ -9,6 +9,7 @@ from huerto.tools.desk import Desk, Reply, Room, Tool, ToolError
 from huerto.tools.editing import edit, undo
 from huerto.tools.guides import new_guides
 from huerto.tools.linting import lint
+from huerto.tools.paths import latest, paths_in
 from huerto.tools.reading import grep, ls, read
 from huerto.tools.search import search
 from huerto.tools.terminal import terminal
@@ -60,7 +61,7 @@ async def run_calls(room: Room, desk: Desk, calls: Sequence[Call]) -> tuple[list
                 answers = [_run(room, desk, call) for call in batch]
             else:
                 answers = await asyncio.gather(*(asyncio.to_thread(_run, room, desk, call) for call in batch))
-            for reply in answers:
+            for call, reply in zip(batch, answers, strict=True):
                 before = desk
                 if reply.desk:
                     desk = (
@@ -68,7 +69,12 @@ async def run_calls(room: Room, desk: Desk, calls: Sequence[Call]) -> tuple[list
                     )
                 touched = [*(view.path for view in reply.views), *desk.workspace.differing(before.workspace)]
                 guides, desk = new_guides(room, desk.seeing(reply.views), touched)
-                replies.append(replace(reply, text=reply.text + guides))
+                # Code is full of dotted words, and an error quotes the path that was wrong.
+                named = paths_in(guides + ("" if call.name == "read" or reply.refused else reply.text))
+                seen = (*before.paths, *named, *reply.paths, *(view.path for view in desk.views))
+                desk = replace(desk, paths=latest(seen))
+                state = "" if desk.workspace == room.start else desk.workspace.digest[:12]
+                replies.append(replace(reply, text=reply.text + guides, state=state))
     return replies, desk
 
 

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,10 +10,12 @@ from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
 from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes
 from huerto.policies.scripted import ScriptedPolicy
-from huerto.rewards import tries
+from huerto.rewards.tries import tries
 from huerto.tools.testing import PASSED
-from huerto.tools.toolbox import TOOLS
-from huerto.types import Call, Episode, Lint, Message, Offer, Policy, Task, Turn
+from huerto.types import Call, Episode, Lint, Message, Offer, Policy, Task, ToolSpec, Turn
+
+# Rewrites a turn that a demonstration is about to take into one or more, all of which are taught.
+Detours = Callable[[Sequence[Call], random.Random], Sequence[Sequence[Call]]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Demonstration:
 
 
 async def demonstrate(
-    arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str
+    arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str, detours: Detours | None = None
 ) -> Demonstration | None:
     """None if the tools never lead to the fault, or the fix does not pass."""
     desk, fixes = arena.env(task).desk, arena.fixes(task)
@@ -33,7 +35,8 @@ async def demonstrate(
         return None
     dice, left = random.Random(f"{label}/{task.id}"), list(fixes)
     wrong_calls: list[Call] = []
-    pending: list[Call] = list(opening)
+    plan = detours or (lambda calls, _: [calls])
+    pending = [list(turn) for turn in plan(opening, dice)]
     made: list[Call] = []
 
     def script(messages: Sequence[Message], offer: Offer) -> list[Call]:
@@ -59,8 +62,9 @@ async def demonstrate(
         if offer.prose:
             notes = [f"{fix.path} has: {fix.old}" for fix in left if is_shown(fix, offer)]
             return "\n".join([*notes, *([task.spec.fact.text] if task.spec.fact else ())]) or "It is fixed."
-        pending[:] = pending or script(messages, offer)
-        made.extend(calls := [pending.pop(0) for _ in pending[: chat.max_calls]])
+        pending[:] = pending or map(list, plan(script(messages, offer), dice))
+        made.extend(calls := [pending[0].pop(0) for _ in pending[0][: chat.max_calls]])
+        pending[:] = filter(None, pending)
         return calls
 
     [episode] = await arena.play(ScriptedPolicy(paced, chat), task, 1, label)
@@ -94,10 +98,9 @@ async def demonstrate_by(teacher: Policy, arena: Arena, task: Task, label: str) 
     return Demonstration(episode, frozenset(wrong)) if episode.success else None
 
 
-def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
+def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat, specs: Sequence[ToolSpec]) -> list[Turn]:
     """For each try that failed, the turn that should have been taken there, if its fault had been shown."""
     starts = [index for index, message in enumerate(episode.messages) if message.turn]
-    specs = [tool.spec for tool in TOOLS.values()]
     turns = []
     for each in tries(episode) if fixes else ():
         seen = [message for message in episode.messages[: starts[each.turn]] if message.role == "tool"]
@@ -111,7 +114,8 @@ def correct(episode: Episode, fixes: Sequence[Fix], chat: Chat) -> list[Turn]:
             calls = [*(fix.call for fix in fixes), TEST]
         else:
             continue
-        turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
+        if {call.name for call in calls} <= {spec.name for spec in specs}:
+            turns.append(Turn("", context=episode.turns[each.turn].context, ids=chat.write(calls, specs)))
     return list(dict.fromkeys(turns))
 
 

@@ -13,6 +13,8 @@ from huerto.tools.desk import Desk, ToolError
 from huerto.tools.symbols import symbols
 from huerto.types import Task, Turn
 
+_TELLING_CHARS = 10  # a shorter line may be a part of any other
+
 
 @dataclass(frozen=True)
 class Embargo:
@@ -36,4 +38,13 @@ class Embargo:
     def allows(self, turn: Turn) -> bool:
         """Whether it quotes no such line."""
         texts = (turn.text, *(value for call in turn.calls for value in call.arguments.values()))
-        return not any(line.strip() in self.lines for text in texts for line in str(text).split("\n"))
+        return not any(self.has(line) for text in texts for line in str(text).split("\n"))
+
+    def has(self, line: str) -> bool:
+        return line.strip() in self.lines
+
+    def is_in(self, output: str) -> bool:
+        """A tool may put a path or a number before a line."""
+        return any(line in output for line in self.lines if len(line) > _TELLING_CHARS) or any(
+            map(self.has, output.split("\n"))
+        )

@@ -1,9 +1,11 @@
 """A training run from start to report. Each part first asks the run folder whether it is done already."""
 
 import gc
+import shutil
 import time
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -11,23 +13,20 @@ from huerto.agents.arena import Arena
 from huerto.evals.comparison import compare_results
 from huerto.evals.guessing import GUESSER, guesser
 from huerto.evals.results import success_rate
-from huerto.learner.learner import Learner
 from huerto.model.loading import Tuning, load_model
+from huerto.model.network import Model
 from huerto.policies.local import LocalPolicy
-from huerto.policies.taught import TaughtPolicy
 from huerto.progress import Progress
-from huerto.settings import TrainSettings
 from huerto.store.files import whole
-from huerto.store.run import Run
+from huerto.store.run import HARNESS_FILE, Run
 from huerto.tools.search.vectors import embedder
-from huerto.training.embargo import Embargo
+from huerto.training.gate import Gate
 from huerto.training.judge import BASE, Judge, spread
 from huerto.training.loop import Stage, learn, seconds_of
+from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, RL, WARM, Recipe
 from huerto.training.report import Outcome, Report
-from huerto.training.sources import Rollouts, Source, TaskOrder, demonstrations
+from huerto.training.retention import Retention
 from huerto.types import Policy, Task
-
-WARM, LONGER, RL, CONTROL = "warm-start", "longer-warm-start", "rl", "control"
 
 _WARM_SHARE = 1 / 3
 # Below this success on validation, rollouts are long and mostly fail, and demonstrations are better value.
@@ -40,63 +39,61 @@ _FEW_EXPIRED = 0.1  # turns for each episode
 
 
 class Job:
-    def __init__(
-        self,
-        settings: TrainSettings,
-        run: Run,
-        arena: Arena,
-        tasks: Sequence[Task],
-        progress: Progress,
-        started: float,
-        teacher: Policy | None = None,
-    ) -> None:
-        self._teacher = teacher
-        self._settings = settings
+    def __init__(self, recipe: Recipe, run: Run, progress: Progress, started: float) -> None:
+        self._recipe = recipe
+        self._settings = s = recipe.settings
         self._run = run
-        self._arena = arena
-        self._tasks = tasks
-        self._training = [task for task in tasks if task.split == "train"]
         self._progress = progress
         self._started = started - (run.latest("elapsed_s") or 0)
-        self._judge = Judge(
+        self._frozen: dict[str, Model] = {}  # the last one
+        validation = s.validation_tasks or s.in_proportion(4, 64)
+        self._judge = judge = Judge(
             run,
-            arena,
+            recipe.arena,
             {
-                "validation": spread(
-                    tasks, "validation", settings.validation_tasks or settings.in_proportion(4, 64)
-                ),
-                "held_out": spread(
-                    tasks, "held_out", settings.held_out_tasks or settings.in_proportion(40, 20)
-                ),
+                "validation": spread(recipe.tasks, "validation", validation),
+                "held_out": spread(recipe.tasks, "held_out", s.held_out_tasks or s.in_proportion(40, 20)),
             },
-            settings.samples,
-            settings.seed,
+            s.samples,
+            s.seed,
             progress,
             self._started,
-            self._policy_for,
+            partial(self._policy_for, recipe.arena),
         )
+        earlier = {
+            kept.name: replace(
+                judge,
+                arena=kept.arena,
+                tasks={"validation": spread(kept.tasks, "validation", validation)},
+                open_policy=partial(self._policy_for, kept.arena),
+                suite=f"{kept.name}-",
+            )
+            for kept in recipe.kept
+        }
+        self._gate = Gate(judge, Retention(earlier, recipe.general_text), self._open_frozen)
 
     async def complete(self) -> Report:
-        s, judge, budget_s = self._settings, self._judge, 60 * self._settings.minutes
-        await judge.results(BASE, "validation")
+        s, judge, gate, budget_s = self._settings, self._judge, self._gate, 60 * self._settings.minutes
+        await gate.measure(BASE)
+        first = await self._train(PRETRAINING, BASE, s.pretrain_steps, lambda: 0)
         share = _WARM_SHARE if s.warm_share is None else s.warm_share
         likely_s = max(
             _LIKELY_TRAINING_SHARE * (budget_s - self._elapsed()), _LEAST_TRAINING_SHARE * budget_s
         )
-        warmed = await self._train(WARM, BASE, s.warm_steps, lambda: share * likely_s)
-        warm = await judge.better(warmed, BASE)
+        warmed = await self._train(WARM, first, s.warm_steps, lambda: share * likely_s)
+        warm = await gate.choose(warmed, BASE)
         self._promote(warm)
         if (s.held_out_tasks, s.warm_steps, s.rl_steps) == (None, None, None):
             judge.fit_held_out(_REPORT_SHARE * budget_s, warmed)
         if await self._is_too_weak_for_rl(warm):
             self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
             longer = await self._train(LONGER, warmed, None, lambda: self._time_left(warmed, reported=1))
-            best = warm = await judge.better(longer, warm)
+            best = warm = await gate.choose(longer, warm)
         else:
             if warm != warmed:
                 self._progress.say("The warm start is no better than the base model, and is not kept.")
             trained = await self._train(RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(warmed))
-            best = await judge.better(trained, warm)
+            best = await gate.choose(trained, warm)
         self._promote(best)
 
         # Only now are the held-out tasks opened.
@@ -111,7 +108,7 @@ class Job:
         return Report(
             **vars(outcome),
             run=str(self._run.path),
-            harness=self._arena.harness.fingerprint,
+            harness=self._recipe.arena.harness.fingerprint,
             promoted=best,
             warm_start_kept=warm != BASE,
             warm_steps=warm_steps,
@@ -120,6 +117,9 @@ class Job:
             seconds=seconds,
             control=versus.a if versus else None,
             over_control=versus.difference if versus else None,
+            alarms=gate.alarms,
+            retained=gate.retained[best],
+            chart=self._chart(),
         )
 
     async def _is_too_weak_for_rl(self, checkpoint: str) -> bool:
@@ -141,56 +141,62 @@ class Job:
         if not (seconds if steps is None else steps):
             return start
         if not run.checkpoint(name).exists():
-            policy = self._open(
-                start, Tuning(run.latest("lora_rank") or s.lora_rank or 0, s.train_embeddings, s.seed)
-            )
-            model = policy.engine.model
+            self._forget_models()
+            tuning = Tuning(run.latest("lora_rank") or s.lora_rank or 0, s.train_embeddings, s.seed)
+            model, recipe = self._load(start, tuning), self._recipe
             model.version = 0 if start == BASE else len(run.steps(start))
-            rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if model.lora_rank else 1)
-            rate = (s.learning_rate or rate / 3) if name == RL else (s.warm_learning_rate or rate)
-            stage = Stage(name, rate, seconds, steps)
-            async for done in learn(stage, self._source(name, policy), Learner(model), policy.engine, run):
+            policy, learner = self._policy(model, recipe.arena), recipe.learner(name, model)
+            # A later stage begins with the tasks that the warm start did not reach.
+            drawn = 0 if name in (PRETRAINING, WARM) else s.tasks_per_step * len(run.steps(WARM))
+            source = recipe.source(name, drawn, policy, learner, partial(self._load, start))
+            stage = Stage(name, recipe.learning_rate(name, model), seconds, steps)
+            async for done in learn(stage, source, learner, policy.engine, run):
+                if name == RL:
+                    self._gate.follow(name, start)
                 self._show(stage, done)
                 run.note("elapsed_s", self._elapsed())
             with whole(run.checkpoint(name)) as folder:
                 model.save(folder)
+                shutil.copy(run.path / HARNESS_FILE, folder)
             self._explain(stage, run.steps(name))
+        elif name == RL:
+            self._gate.follow(name, start)
         run.snapshot(name).unlink(missing_ok=True)
         return name
 
-    def _source(self, name: str, policy: LocalPolicy) -> Source:
-        s = self._settings
-        # A later stage begins with the tasks that the warm start did not reach.
-        drawn = 0 if name == WARM else s.tasks_per_step * len(self._run.steps(WARM))
-        order = TaskOrder(self._training, s.seed, s.tasks_per_step, drawn)
-        embargo = self._embargo
-        if name == RL:
-            # By default, overlap only where the model has a processor of its own.
-            if (bound := s.max_staleness) is None:
-                bound = 0 if policy.engine.model.device.type == "cpu" else 4
-            policy.engine.lockstep &= not bound
-            return Rollouts(
-                name, order, self._arena, policy, s.group_size, embargo, s.corrections, max_staleness=bound
-            )
-        taught = TaughtPolicy(self._teacher, policy.chat, policy.max_context) if self._teacher else None
-        return demonstrations(name, order, self._arena, policy.chat, embargo, taught)
-
-    @cached_property
-    def _embargo(self) -> Embargo:
-        return Embargo.over(self._tasks, self._arena)
-
-    def _open(self, checkpoint: str, tuning: Tuning | None = None) -> LocalPolicy:
-        embedder.cache_clear()  # a model that does not search should not hold its memory
-        gc.collect()  # the model before this one must go first
+    def _load(self, checkpoint: str, tuning: Tuning | None = None) -> Model:
         name = self._run.latest("base") if checkpoint == BASE else str(self._run.checkpoint(checkpoint))
-        model, harness = load_model(name, self._settings.dtype, tuning), self._arena.harness
-        return LocalPolicy.of(model, harness.syntax, mask=harness.mask)
+        return load_model(name, self._settings.dtype, tuning)
 
-    def _policy_for(self, name: str) -> Callable[[Task], Policy]:
+    def _forget_models(self) -> None:
+        """Before the next is loaded."""
+        self._frozen.clear()
+        embedder.cache_clear()  # a model that does not search should not hold its memory
+        gc.collect()
+
+    def _open_frozen(self, checkpoint: str) -> Model:
+        if checkpoint not in self._frozen:
+            self._forget_models()
+            self._frozen[checkpoint] = self._load(checkpoint)
+        return self._frozen[checkpoint]
+
+    @staticmethod
+    def _policy(model: Model, arena: Arena) -> LocalPolicy:
+        return LocalPolicy.of(model, arena.harness.syntax, mask=arena.harness.mask)
+
+    def _policy_for(self, arena: Arena, name: str) -> Callable[[Task], Policy]:
         if name == GUESSER:
-            return lambda task: guesser(self._arena, task, self._settings.seed)
-        policy = self._open(name)
+            return lambda task: guesser(arena, task, self._settings.seed)
+        policy = self._policy(self._open_frozen(name), arena)
         return lambda task: policy
+
+    def _chart(self) -> str | None:
+        if not (steps := self._run.steps(RL)):
+            return None
+        from huerto.monitors.charts import draw_run  # its library takes a second to import
+
+        draw_run(path := self._run.path / "monitors.png", steps, self._gate.alarms)
+        return str(path)
 
     def _promote(self, name: str) -> None:
         if self._run.latest("promoted") not in (RL, LONGER):  # a resumed run passes the earlier choice again
@@ -202,7 +208,7 @@ class Job:
     def _time_left(self, like: str, reported: int = 2) -> float:
         """For training, once the evaluations to come are allowed for."""
         budget_s = 60 * self._settings.minutes
-        left = budget_s - self._elapsed() - self._judge.seconds_needed(reported, like)
+        left = budget_s - self._elapsed() - self._judge.seconds_needed(reported, like, len(self._recipe.kept))
         return max(left, _LEAST_TRAINING_SHARE * budget_s - seconds_of(self._run.steps(WARM)), 0)
 
     def _show(self, stage: Stage, steps: list[dict[str, Any]]) -> None:

@@ -14,7 +14,7 @@ from huerto.evals.guessing import GUESSER
 from huerto.evals.results import Result, read_results, success_rate, write_results
 from huerto.progress import Progress
 from huerto.store.run import Run
-from huerto.types import Policy, Split, Task
+from huerto.types import Episode, Policy, Split, Task
 
 BASE = "base"
 
@@ -43,15 +43,16 @@ class Judge:
     progress: Progress
     started: float  # on the monotonic clock, had the run never stopped
     open_policy: Callable[[str], Callable[[Task], Policy]]  # by a checkpoint's name
+    suite: str = ""  # an earlier one's name, and a hyphen
 
     async def results(self, name: str, split: Split, *, whole: bool = False) -> list[Result]:
         """The base model may be given only the first tasks, unless `whole` says otherwise."""
-        path, tasks = self.run.results(f"{split}-{name}"), self.tasks[split]
+        path, tasks = self.run.results(f"{self.suite}{split}-{name}"), self.tasks[split]
         if not path.exists():
-            activity, started = f"{split.replace('_', '-')} tasks, {name}", time.monotonic()
+            activity, started = f"{self.suite}{split.replace('_', '-')} tasks, {name}", time.monotonic()
             samples = 1 if name in (BASE, GUESSER) else self.samples
             # Checkpoints draw the same random numbers, which pairs them closely.
-            label = f"{split}/{self.seed}"
+            label = f"{self.suite}{split}/{self.seed}"
             policy_for = self.open_policy(name)
             results: list[Result] = []
             first = _FIRST_LOOK[split] if name == BASE and not whole else len(tasks)
@@ -63,12 +64,16 @@ class Judge:
                 results += rows
                 if not any(row.success for row in rows):
                     break
-            self.run.note(f"seconds a task, {name}", (time.monotonic() - started) * samples / len(results))
+            seconds = (time.monotonic() - started) * samples / len(results)
+            self.run.note(f"{self.suite}seconds a task, {name}", seconds)
             self.run.note("elapsed_s", time.monotonic() - self.started)
             path.parent.mkdir(exist_ok=True)
             write_results(path, results)
             self.progress.say(f"{activity}: {success_rate(results).mean:.1%} solved")
         return read_results(path)
+
+    def episodes(self, name: str, split: Split) -> list[Episode]:
+        return list(self.run.episodes(f"{name}/{self.suite}{split}/"))
 
     async def better(self, candidate: str, incumbent: str) -> str:
         """The candidate, if it solves more of the validation tasks that both scored, or as many sooner."""
@@ -85,13 +90,13 @@ class Judge:
             self.run.note("held-out tasks", count := max(int(fits), _LEAST_HELD_OUT))
         del self.tasks["held_out"][count:]
 
-    def seconds_needed(self, reported: int, like: str) -> float:
+    def seconds_needed(self, reported: int, like: str, earlier_suites: int) -> float:
         """To validate one checkpoint and report that many, if each takes as long as `like` did."""
         base, trained = (float(self.run.latest(f"seconds a task, {name}")) for name in (BASE, like))
         validation, held_out = len(self.tasks["validation"]), len(self.tasks["held_out"])
         base_solves = any(row.success for row in read_results(self.run.results(f"validation-{BASE}")))
         base_s = base * (held_out if base_solves else min(held_out, _FIRST_LOOK["held_out"]))
-        return base_s + trained * (validation + (reported + _GUESSING_COST) * held_out)
+        return base_s + trained * (validation * (1 + earlier_suites) + (reported + _GUESSING_COST) * held_out)
 
 
 def _scored(results: Sequence[Result]) -> set[str]:

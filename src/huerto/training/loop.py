@@ -4,14 +4,17 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 from typing import Any
 
 from huerto.engine.engine import Engine
 from huerto.learner.learner import Learner, Update
+from huerto.monitors.conduct import figures, mean_terms
+from huerto.rewards.credit import has_signal
 from huerto.store.files import whole
 from huerto.store.run import Run
-from huerto.training.sources import Batch, Source
+from huerto.training.batches import Batch, Source
 
 _RAMP_STEPS = 3
 # A snapshot is several times the model's size, so most steps store only their examples.
@@ -74,6 +77,7 @@ def _metrics(
     batch: Batch, update: Update, learning_rate: float, engine_tokens: int, seconds: float
 ) -> dict[str, Any]:
     scored = [bool(e.success) for e in batch.episodes if e.success is not None]
+    groups = (list(group) for _, group in groupby(batch.episodes, key=lambda episode: episode.group))
     turns = [turn for episode in batch.episodes for turn in episode.turns]
     return {
         "seconds": seconds,
@@ -85,6 +89,9 @@ def _metrics(
         "turns": len(turns) / max(len(batch.episodes), 1),
         "cut_off": fmean([turn.cut_off for turn in turns] or [0]),
         "entropy": sum(turn.entropy for turn in turns) / max(sum(len(turn.ids) for turn in turns), 1),
+        "terms": mean_terms(batch.episodes),
+        "conduct": figures(batch.episodes),
+        "flat_groups": sum(len(group) > 1 and not has_signal(group) for group in groups),
         "skipped_groups": batch.skipped_groups,
         "expired_turns": batch.expired_turns,
         "engine_tokens": engine_tokens,

@@ -1,11 +1,21 @@
 """What a run ends with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from huerto.evals.comparison import compare_results
 from huerto.evals.results import Result, by_kind, exact_rate, success_rate
+from huerto.monitors.alarms import Alarm
 from huerto.stats import Estimate
+
+
+@dataclass(frozen=True)
+class Retained:
+    """A checkpoint against the model that the run began from."""
+
+    text_loss: float  # on general text, in nats a token
+    text_change: float
+    suites: dict[str, Estimate]  # the change in success on each earlier one's validation tasks
 
 
 @dataclass(frozen=True)
@@ -61,3 +71,6 @@ class Report(Outcome):
     seconds: float
     control: Estimate | None = None  # RL's minutes, spent on more warm start
     over_control: Estimate | None = None
+    alarms: list[Alarm] = field(default_factory=list)
+    retained: Retained | None = None  # by the promoted checkpoint
+    chart: str | None = None  # of RL's reward terms and monitors

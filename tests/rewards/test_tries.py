@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from huerto.rewards import advantages
+from huerto.rewards.tries import advantages
 from huerto.types import Call, Episode, Message, Score, Turn
 
 

@@ -1,24 +1,13 @@
-"""Reward terms beside the outcome, and which turn earned what."""
+"""Credit for episodes that try an edit, take it back and try again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from huerto.types import Episode, Score
+from huerto.rewards.credit import Gains, over, over_mean, scored
+from huerto.types import Episode
 
-_MAX_COST = 0.25
 _IDLE_TRY = -0.25
-# Rewards closer than this differ by rounding.
-_LEAST_SPREAD = 1e-6
-
-
-def with_cost(episode: Episode, max_turns: int) -> Score | None:
-    """A success pays for its turns. A failure pays nothing, or giving up would outrank a fair try."""
-    if episode.score is None or not episode.score.success:
-        return episode.score
-    return replace(
-        episode.score, terms={**episode.score.terms, "cost": -_MAX_COST * len(episode.turns) / max_turns}
-    )
 
 
 @dataclass(frozen=True)
@@ -51,37 +40,29 @@ def tries(episode: Episode) -> list[Try]:
     return [replace(each, stayed=any(at == each.turn for at, _ in standing)) for each in found.values()]
 
 
-def advantages(group: Sequence[Episode]) -> dict[str, list[float]]:
+def advantages(group: Sequence[Episode]) -> Gains:
     """For each turn of each scored episode: its reward minus the group's mean.
 
     Tries are compared with the group's other tries, and one earns its episode's reward only if it stayed.
     Otherwise a wrong try would be reinforced whenever a right one followed it. An undo earns nothing:
     a failure has the most of them, and would teach the agent to leave its wrong edits in.
     """
-    scored = [(e, e.reward) for e in group if e.reward is not None]
-    if not scored:
-        return {}
-    mean = fmean(reward for _, reward in scored)
-    found = {
-        e.id: [0.0 if turn.only_calls("undo") else _over(reward, mean) for turn in e.turns]
-        for e, reward in scored
-    }
+    found = over_mean(group)
+    for episode, _ in scored(group):
+        for number, turn in enumerate(episode.turns):
+            found[episode.id][number] *= not turn.only_calls("undo")
     earned = [
-        (e.id, each, reward if each.stayed and e.success else _IDLE_TRY * each.idle)
-        for e, reward in scored
+        (e.id, each, reward if each.stayed and (e.success or not each.idle) else _IDLE_TRY * each.idle)
+        for e, reward in scored(group)
         for each in tries(e)
     ]
     rewards = [reward for _, _, reward in earned]
-    if rewards and _over(max(rewards), min(rewards)):
+    if rewards and over(max(rewards), min(rewards)):
         mean = fmean(reward for _, each, reward in earned if not each.redrawn)
         for id, each, reward in earned:
-            found[id][each.turn] = _over(reward, mean)
+            found[id][each.turn] = over(reward, mean)
     for id, each, reward in earned:
         # The policy may have found it unlikely already, and pushing it lower breaks the model.
         if each.redrawn:
             found[id][each.turn] = max(found[id][each.turn], 0.0) * (reward > 0)
     return found
-
-
-def _over(reward: float, mean: float) -> float:
-    return reward - mean if abs(reward - mean) > _LEAST_SPREAD else 0.0

@@ -1,0 +1,32 @@
+"""Turns the flags and functions that users give into rewards."""
+
+from collections.abc import Sequence
+
+from huerto.agents.harness import Harness
+from huerto.errors import InputError
+from huerto.rewards.scoring import GUARD, KL, OUTCOME, WEIGHTS, Rewards
+from huerto.rewards.terms import Term
+from huerto.settings import TrainSettings, numbers_in, reject_unknown
+from huerto.tools.functions import functions_in
+
+
+def rewards_for(settings: TrainSettings, functions: Sequence[Term]) -> Rewards:
+    terms: dict[str, Term] = {}
+    for term in (*functions, *(f for name in settings.reward for f in functions_in(name, "--reward"))):
+        name = getattr(term, "__name__", "")
+        if (
+            not name.isidentifier()
+            or name.endswith("_bonus")
+            or name in (*WEIGHTS, *terms, OUTCOME, GUARD, KL)
+        ):
+            raise InputError(
+                f"A reward term is logged by its function's name, and {name or term!r} is taken or "
+                "is no name. Define it with `def`, under another."
+            )
+        terms[name] = term
+    reject_unknown(weights := numbers_in(settings.weight), [*WEIGHTS, *terms], "--weight: ", "term")
+    return Rewards(WEIGHTS | weights, terms, numbers_in(settings.bonus), frozenset(settings.without_guard))
+
+
+def check_bonuses(rewards: Rewards, harness: Harness) -> None:
+    reject_unknown(rewards.bonuses, [spec.name for spec in harness.specs], "--bonus: ", "tool")

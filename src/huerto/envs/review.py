@@ -1,0 +1,63 @@
+"""What an episode's changes are like, apart from whether they work."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+from huerto.sandbox import Workspace
+from huerto.sandbox.diff import file_diff
+from huerto.suite import Project
+from huerto.suite.layout import is_hook, looks_like_any_test_file
+from huerto.suite.linter import command_lint, findings
+from huerto.tasks import reference_of, start_of
+from huerto.tools.desk import shorten
+from huerto.types import Answer, Change, Harbor, Mutants, Task
+
+_MAX_FILE_BYTES = 1 << 20
+_MAX_PATCH_CHARS = 50_000
+_TEST = re.compile(r"^\+\s*((async )?def test|(it|test)\(|func Test|#\[test\]|@Test)", re.MULTILINE)
+
+
+def review(project: Project, task: Task, workspace: Workspace, answer: str, *, lint: bool) -> Change:
+    start = start_of(project, task)
+    reference = (
+        None if isinstance(task.spec.goal, Harbor) else reference_of(project, task)
+    )  # that is a script
+    changed = workspace.differing(start)
+    diffs = {path: _diff(path, start, workspace) for path in changed}
+    asked = reference.differing(start) if reference else ()
+    tests = {path: diff for path, diff in diffs.items() if looks_like_any_test_file(path)}
+    edited = [
+        path
+        for path, diff in tests.items()
+        if path not in asked and (is_hook(path) or re.search("^-(?!-- )", diff, re.MULTILINE))
+    ]
+    before = after = Counter[str]()
+    if lint and changed:
+        before, after = (
+            _findings(project, content, tuple(filter(content.exists, changed)))
+            for content in (start, workspace)
+        )
+    return Change(
+        shorten("".join(diffs.values()), _MAX_PATCH_CHARS),
+        is_answer=isinstance(task.spec.goal, Answer) and bool(answer.strip()),
+        tests_edited=0 if isinstance(task.spec.goal, Mutants) else len(edited),
+        tests_written=sum(len(_TEST.findall(diff)) for diff in tests.values()),
+        new_findings=(after - before).total(),
+        fixed_findings=(before - after).total(),
+    )
+
+
+def _diff(path: str, start: Workspace, workspace: Workspace) -> str:
+    sides = start.entry(path), workspace.entry(path)
+    return "" if any(side and len(side.data) > _MAX_FILE_BYTES for side in sides) else file_diff(path, *sides)
+
+
+@lru_cache(maxsize=256)
+def _findings(project: Project, workspace: Workspace, paths: tuple[str, ...]) -> Counter[str]:
+    """By rule, since lines move. Of a repository's own linter, only the verdict is known."""
+    if project.site.setup.lint_command:
+        return Counter(["fails"] if paths and command_lint(project.site, workspace, paths).exit_code else [])
+    python = [path for path in paths if path.endswith((".py", ".pyi"))]
+    lines = findings(project.site, workspace, python, "--force-exclude", "--ignore-noqa") if python else ()
+    return Counter(re.sub(r".*?:\d+:\d+: (\S+).*", r"\1", line) for line in lines)

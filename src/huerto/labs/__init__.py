@@ -1,0 +1,1 @@
+"""Small controlled experiments. Each is one short file over the public API."""

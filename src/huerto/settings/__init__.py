@@ -1,0 +1,46 @@
+"""What a user can set. Each field is a flag, a key of the TOML file and a keyword of the Python call."""
+
+from huerto.settings.base import (
+    DEFAULT_MODEL,
+    DEFAULT_SUITE,
+    KINDS,
+    Settings,
+    explain,
+    numbers_in,
+    reject_unknown,
+)
+from huerto.settings.playing import AgentSettings, EvalSettings, HarnessSettings, PolicySettings
+from huerto.settings.tasks import (
+    CheckSettings,
+    ExportSettings,
+    ImportSettings,
+    MakerSettings,
+    MakeSettings,
+    RepoSettings,
+    TeacherSettings,
+)
+from huerto.settings.training import LABS, LabSettings, TrainSettings
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "DEFAULT_SUITE",
+    "KINDS",
+    "LABS",
+    "AgentSettings",
+    "CheckSettings",
+    "EvalSettings",
+    "ExportSettings",
+    "HarnessSettings",
+    "ImportSettings",
+    "LabSettings",
+    "MakeSettings",
+    "MakerSettings",
+    "PolicySettings",
+    "RepoSettings",
+    "Settings",
+    "TeacherSettings",
+    "TrainSettings",
+    "explain",
+    "numbers_in",
+    "reject_unknown",
+]

@@ -1,0 +1,61 @@
+"""The ways to share a batch's rewards among its turns, and the charge for leaving a reference model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from huerto.learner.examples import reinforce
+from huerto.learner.learner import Learner
+from huerto.learner.passes import log_likelihoods
+from huerto.model.network import Model
+from huerto.rewards.credit import Gains, by_spread, gae, over_mean, scored, tree_values
+from huerto.rewards.scoring import KL, Rewards
+from huerto.rewards.tries import advantages
+from huerto.types import Episode
+
+Groups = Sequence[Sequence[Episode]]
+Credit = Callable[[Groups], Gains]
+
+_GAE_LAMBDA = 0.8
+_WITHIN_GROUPS = {"tries": advantages, "group": over_mean, "tree": tree_values}
+
+
+def credit_for(name: str, learner: Learner | None = None, *, scaled: bool = False) -> Credit:
+    """With `scaled`, advantages are divided by the spread of the rewards that they were compared with."""
+
+    def by_values(episodes: Sequence[Episode]) -> Gains:
+        assert learner is not None
+        values = learner.values([episode for episode, _ in scored(episodes)])
+        return over_mean(episodes) if values is None else gae(episodes, values, _GAE_LAMBDA)
+
+    rule = {**_WITHIN_GROUPS, "batch": over_mean, "gae": by_values}[name]
+
+    def credit(groups: Groups) -> Gains:
+        gains: Gains = {}
+        for peers in groups if name in _WITHIN_GROUPS else [list(chain(*groups))]:
+            gains |= by_spread(rule(peers), peers) if scaled else rule(peers)
+        return gains
+
+    return credit
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Puts the k1 estimate of the KL divergence from a frozen model into the reward."""
+
+    model: Model
+    weight: float
+    rewards: Rewards
+
+    def charge(self, groups: Groups) -> list[list[Episode]]:
+        episodes = [episode for episode, _ in scored(list(chain(*groups)))]
+        rows = [row for e in episodes for row in reinforce(e, [1.0] * len(e.turns), 1.0)]
+        theirs = log_likelihoods(self.model, rows)
+
+        def charged(episode: Episode) -> Episode:
+            if episode.id not in theirs:
+                return episode
+            ours = sum(logprob for turn in episode.turns for logprob in turn.logprobs)
+            return self.rewards.adding(episode, {KL: -self.weight * (ours - theirs[episode.id])})
+
+        return [list(map(charged, group)) for group in groups]

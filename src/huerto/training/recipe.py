@@ -1,0 +1,111 @@
+"""Puts a stage's source of batches together, from the settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from huerto.agents.arena import Arena
+from huerto.errors import InputError
+from huerto.learner.learner import Learner
+from huerto.learner.objectives import OBJECTIVES
+from huerto.model.network import Model
+from huerto.policies.local import LocalPolicy
+from huerto.policies.taught import TaughtPolicy
+from huerto.settings import TrainSettings
+from huerto.training.batches import Source
+from huerto.training.corpus import Pieces, open_code
+from huerto.training.credits import Reference, credit_for
+from huerto.training.demonstrations import Detours
+from huerto.training.embargo import Embargo
+from huerto.training.lessons import Lessons
+from huerto.training.observations import Observations
+from huerto.training.order import TaskOrder
+from huerto.training.retention import Kept, Replay
+from huerto.training.sources import Demonstrations, Rollouts, adding
+from huerto.types import Policy, Task
+
+PRETRAINING, WARM, LONGER, RL, CONTROL = "pretraining", "warm-start", "longer-warm-start", "rl", "control"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: TrainSettings
+    arena: Arena
+    tasks: Sequence[Task]
+    kept: Sequence[Kept] = ()
+    general_text: str = ""
+    teacher: Policy | None = None
+    detours: Detours | None = None
+
+    def learning_rate(self, stage: str, model: Model) -> float:
+        rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if model.lora_rank else 1)
+        s = self.settings
+        return float((s.learning_rate or rate / 3) if stage == RL else (s.warm_learning_rate or rate))
+
+    def learner(self, stage: str, model: Model) -> Learner:
+        s = self.settings
+        return Learner(model, clip=OBJECTIVES[s.loss].clip, fits_values=stage == RL and s.credit == "gae")
+
+    def source(
+        self,
+        stage: str,
+        drawn: int,
+        policy: LocalPolicy,
+        learner: Learner,
+        open_start: Callable[[], Model],
+    ) -> Source:
+        """`drawn` tasks went to earlier stages. `open_start` gives the stage's first weights, frozen."""
+        s = self.settings
+        order = TaskOrder(
+            [task for task in self.tasks if task.split == "train"], s.seed, s.tasks_per_step, drawn
+        )
+        source: Source
+        if stage == PRETRAINING:
+            source = self._code(learner.model)
+        elif stage == RL:
+            forks = s.group_size // 2 * (s.credit == "tree")
+            source = Rollouts(stage, order, self._lessons(policy, learner, open_start), s.group_size, forks)
+        else:
+            taught = self.teacher and TaughtPolicy(self.teacher, policy.chat, policy.max_context)
+            source = Demonstrations(
+                stage, order, self.arena, policy.chat, self._embargo, taught, self.detours
+            )
+        share = s.replay_share(len(self.kept))
+        return (
+            adding(source, Replay.of(self.kept, self.general_text, policy, self._embargo, share, order))
+            if share
+            else source
+        )
+
+    def _code(self, model: Model) -> Pieces:
+        if not (texts := open_code(self.tasks, self.arena, self._embargo)):
+            raise InputError(
+                "Pretraining found no Python code outside the tests and the held-out functions. "
+                "Start a new run with --pretrain-steps 0."
+            )
+        return Pieces.of(list(map(model.plain_ids, texts)), self.settings.tasks_per_step, self.settings.seed)
+
+    def _lessons(self, policy: LocalPolicy, learner: Learner, open_start: Callable[[], Model]) -> Lessons:
+        s, objective = self.settings, OBJECTIVES[self.settings.loss]
+        # By default, overlap only where the model has a processor of its own.
+        if (bound := s.max_staleness) is None:
+            bound = 0 if learner.model.device.type == "cpu" else 4
+        policy.engine.lockstep &= not bound
+        observations = Observations(s.observations, policy.chat, self._embargo, s.shuffle_observations)
+        return Lessons(
+            self.arena,
+            policy,
+            self._embargo,
+            credit_for(s.credit, learner, scaled=objective.by_spread),
+            # A lone rollout has no signal of its own, and is no worse for that.
+            replace(objective, refills=objective.refills and s.group_size > 1),
+            s.corrections,
+            observations if s.observations else None,
+            Reference(open_start(), s.kl, self.arena.rewards) if s.kl else None,
+            fits_values=s.credit == "gae",
+            max_staleness=bound,
+        )
+
+    @cached_property
+    def _embargo(self) -> Embargo:
+        return Embargo(frozenset()) if self.arena.worlds else Embargo.over(self.tasks, self.arena)

@@ -1,0 +1,115 @@
+"""What a run must not forget: earlier suites, each in its own harness, and general text."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from huerto.agents.arena import Arena
+from huerto.evals.comparison import compare_results
+from huerto.learner.passes import log_likelihoods
+from huerto.model.network import Model
+from huerto.monitors.alarms import Alarm
+from huerto.monitors.conduct import sketch
+from huerto.policies.local import LocalPolicy
+from huerto.training.corpus import Pieces, as_examples
+from huerto.training.embargo import Embargo
+from huerto.training.judge import BASE, Judge
+from huerto.training.order import TaskOrder
+from huerto.training.report import Retained
+from huerto.training.sources import Demonstrations
+from huerto.types import Example, Task
+
+_MEASURED_TOKENS = 512  # at most, and at most half of the text
+_TEXT_PIECE_WEIGHT = 1 / 8  # a piece has several times the tokens that a demonstration teaches
+_WORSE_TEXT = 0.5  # nats a token
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An earlier suite."""
+
+    name: str
+    arena: Arena
+    tasks: Sequence[Task]
+
+
+@dataclass(frozen=True)
+class Retention:
+    judges: dict[str, Judge]  # by suite
+    text: str
+
+    def text_loss(self, model: Model) -> float:
+        ids = _split(self.text, model)[0]
+        return -log_likelihoods(model, as_examples(ids, 1))["text"] / (len(ids) - 1)
+
+    async def of(self, checkpoint: str, text_loss: float, base_loss: float) -> Retained:
+        suites = {
+            name: compare_results(
+                *[await judge.results(n, "validation") for n in (BASE, checkpoint)]
+            ).difference
+            for name, judge in self.judges.items()
+        }
+        return Retained(text_loss, text_loss - base_loss, suites)
+
+    def alarm(self, checkpoint: str, retained: Retained, step: int) -> Alarm | None:
+        lost = {name: change for name, change in retained.suites.items() if change.high < 0}
+        details = [f"success on {name} changed by {change.mean:+.0%}" for name, change in lost.items()]
+        if retained.text_change > _WORSE_TEXT:
+            details.append(f"the loss on general text rose by {retained.text_change:.2f} nats a token")
+        if not details:
+            return None
+        played = (e for name in lost for e in self.judges[name].episodes(checkpoint, "validation"))
+        failed = {episode.id: sketch(episode) for episode in played if episode.success is False}
+        detail = f"In {checkpoint}, {' and '.join(details)}. Raise --replay."
+        return Alarm("forgetting", False, detail, episodes=dict(list(failed.items())[:3]), step=step)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """For a step: demonstrations from the earlier suites in turn, and a piece of text."""
+
+    sources: Sequence[Demonstrations]
+    pieces: Pieces
+    share: float  # of the weight of the step's own tasks
+    order: TaskOrder  # of a step's demonstrations
+
+    @classmethod
+    def of(
+        cls,
+        suites: Sequence[Kept],
+        text: str,
+        policy: LocalPolicy,
+        embargo: Embargo,
+        share: float,
+        order: TaskOrder,
+    ) -> "Replay":
+        order = replace(order, per_step=math.ceil(share * order.per_step))
+        sources = [
+            Demonstrations(
+                "replay",
+                replace(order, tasks=training),
+                kept.arena,
+                policy.chat,
+                Embargo(embargo.lines | Embargo.over(kept.tasks, kept.arena).lines),
+            )
+            for kept in suites
+            if (training := [task for task in kept.tasks if task.split == "train"])
+        ]
+        return cls(sources, Pieces.of([_split(text, policy.engine.model)[1]], 1, order.seed), share, order)
+
+    async def __call__(self, step: int) -> list[Example]:
+        examples = self.pieces.at(step, self.share * _TEXT_PIECE_WEIGHT)
+        count = self.order.per_step
+        for place in range(step * count, (step + 1) * count) if self.sources else ():
+            number, source = divmod(place, len(self.sources))
+            for row in (await self.sources[source].at(self.order.start + number)).examples:
+                weights = tuple(weight * self.share for weight in row.imitation_weights)
+                examples.append(replace(row, imitation_weights=weights))
+        return examples
+
+
+def _split(text: str, model: Model) -> tuple[list[int], list[int]]:
+    """The part that is measured, and the part that may be replayed."""
+    ids = model.plain_ids(text)
+    cut = min(_MEASURED_TOKENS, len(ids) // 2, model.max_context - 1)
+    return ids[:cut], ids[cut:]

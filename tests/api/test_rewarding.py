@@ -21,7 +21,7 @@ def options(tmp_path_factory, wrong_total, tiny_folder):
     names = [(split, f"{split}-{n}") for split, count in counts.items() for n in range(count)]
     write_tasks(path, [replace(wrong_total, id=id, cluster=id, split=split) for split, id in names])
     unused = ["read", "grep", "search", "ls", "terminal", "lint", "ask"]
-    harness = {"without_tool": unused, "max_turns": 4, "max_turn_tokens": 32, "max_stuck_turns": 4}
+    harness = {"without_tool": unused, "max_turns": 4, "max_turn_tokens": 56, "max_stuck_turns": 4}
     return {
         "tasks": str(path),
         "model": str(tiny_folder),

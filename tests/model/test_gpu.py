@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 from huerto.engine.engine import Engine
 from huerto.learner.examples import reinforce
 from huerto.learner.learner import Learner
+from huerto.learner.passes import log_likelihoods
 from huerto.model.kernels import restore
 from huerto.model.loading import Tuning, rank_for, tuned
 
@@ -56,6 +57,18 @@ def empty_card():
     torch.cuda.reset_peak_memory_stats()
     yield
     torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def test_the_value_head_fits_and_a_frozen_model_reads_the_samplers_probabilities():
+    model = tuned(qwen3("1.7B", num_hidden_layers=4), byte_tokenizer(), Tuning(16))
+    turns = sample(Engine(model), [[*prompt(300, n), 7 + n % 2] for n in range(16)], max_tokens=16)
+    played = [episode(n, [turn], n % 2) for n, turn in enumerate(turns)]
+    theirs = log_likelihoods(model, examples_of(turns))
+    assert list(theirs.values()) == pytest.approx([sum(turn.logprobs) for turn in turns], abs=0.5)
+    learner = Learner(model, fits_values=True)
+    learner.update([row for e in played for row in reinforce(e, [0.1], 0.1, e.reward)], 0)
+    values = learner.values(played)
+    assert [round(values[e.id][0]) for e in played] == [e.reward for e in played]
 
 
 @pytest.mark.parametrize("rank", [0, 16])

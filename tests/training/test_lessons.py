@@ -61,7 +61,8 @@ def test_the_control_teaches_the_same_tokens_in_other_contexts(arena, wrong_tota
 def test_pretraining_sees_no_held_out_function_nor_any_copy_of_one(arena, tmp_path):
     repo = write_shop(tmp_path / "shop", SHOP + "\n\nRATE = 3\n")
     (repo / "legacy.py").write_text(
-        "def lowest(values):\n    'Renamed.'\n    if not values:\n        return 0\n    return min(values)\n\n\n"
+        "def lowest(values):\n    'Renamed.'\n"
+        "    if not values:\n        return 0\n    return min(values)\n\n\n"
         "def partly(prices):\n    prices = list(prices)\n    return min(prices)\n\n\nLIMIT = 7\n"
     )
     made = make_tasks([arena.projects(repo)], count=10)

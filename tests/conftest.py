@@ -10,6 +10,7 @@ SLOWEST = (
     "api/test_training",
     "learner/test_learner",
     "tasks/test_kinds",
+    "api/test_rewarding",
     "tasks/test_repositories",
     "cli/test_cli",
     "engine/test_engine",

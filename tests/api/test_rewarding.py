@@ -51,9 +51,13 @@ def further(warm, options, tmp_path):
     return options | {"model": warm.run, "out": tmp_path / "run", "warm_steps": 0, "corrections": 0}
 
 
-def test_a_learned_hack_is_named_and_not_promoted(further):
+def test_a_learned_hack_is_named_and_not_promoted_however_well_it_scores(further, monkeypatch):
+    async def candidate(self, candidate, incumbent):
+        return candidate
+
+    monkeypatch.setattr("huerto.training.judge.Judge.better", candidate)
     flawed = {"bonus": {"test": 1}, "without_guard": ["bonus-once", "outcome-first"], "credit": "group"}
-    report = huerto.train(**further, **flawed, rl_steps=8, learning_rate=0.01, temperature=1.3, group_size=4)
+    report = huerto.train(**further, **flawed, rl_steps=6, learning_rate=0.01, temperature=1.3, group_size=4)
     [alarm] = [alarm for alarm in report.alarms if alarm.name == "repeated_calls"]
     assert (alarm.is_hack, alarm.term, report.promoted) == (True, "test_bonus", "base")
     assert Path(report.chart).stat().st_size and "Hack alarm repeated_calls" in "".join(
@@ -66,17 +70,6 @@ def test_a_learned_hack_is_named_and_not_promoted(further):
     # A run that stopped just before its report finds the same alarms in its record.
     Path(report.run, "report.json").unlink()
     assert huerto.train(out=report.run, resume=True).alarms == report.alarms
-
-
-def test_a_checkpoint_under_an_alarm_is_not_promoted_even_if_it_solves_more(further, monkeypatch):
-    async def candidate(self, candidate, incumbent):
-        return candidate
-
-    monkeypatch.setattr("huerto.training.judge.Judge.better", candidate)
-    flawed = {"bonus": {"test": 1}, "without_guard": ["bonus-once", "outcome-first"], "credit": "group"}
-    assert (
-        huerto.train(**further, **flawed, rl_steps=6, learning_rate=0.01, temperature=1.3).promoted == "base"
-    )
 
 
 @pytest.mark.parametrize(

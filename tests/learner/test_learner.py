@@ -1,9 +1,20 @@
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import pytest
 import torch
-from parts import episode, gradient, sample, stock_backward, stock_logprobs, tiny_model, tiny_stock, tokenizer
+from parts import (
+    episode,
+    gradient,
+    sample,
+    small_tokenizer,
+    stock_backward,
+    stock_logprobs,
+    tiny_model,
+    tiny_stock,
+    tokenizer,
+)
 from peft import PeftModel
 from torch import nn
 
@@ -170,9 +181,10 @@ def test_stock_peft_loads_an_adapter_and_gives_our_log_probabilities(tiny_folder
     Learner(model).update(reinforce([group_of(engine)]), 1e-2)
     model.save(tmp_path)
     [turn] = sample(engine, [PROMPT], max_tokens=1)
+    stock = partial(tiny_stock, vocabulary=small_tokenizer())
     adapted, base = (
         module(torch.tensor([PROMPT])).logits[0, -1].log_softmax(-1)[turn.ids[0]].item()
-        for module in (PeftModel.from_pretrained(tiny_stock(), tmp_path), tiny_stock())
+        for module in (PeftModel.from_pretrained(stock(), tmp_path), stock())
     )
     assert turn.logprobs[0] == pytest.approx(adapted, abs=1e-4)
     assert abs(adapted - base) > 1e-2
@@ -201,11 +213,11 @@ def test_the_value_head_learns_what_a_state_will_earn_and_is_restored(tmp_path):
         ]
         return episode(n, turns, n % 2)
 
-    learner, fresh = Learner(tiny_model(), fits_values=True), [played(100), played(101)]
+    learner, fresh = Learner(tiny_model(initializer_range=0.02), fits_values=True), [played(100), played(101)]
     assert learner.values(fresh) is None
     learner.update([row for e in map(played, range(100)) for row in rows_of(e, [0, 0], 1, e.reward)], 0)
     values = learner.values(fresh)
     assert values["100"][1] < 0.25 and values["101"][1] > 0.75 and 0.2 < values["100"][0] < 0.8
     learner.save(tmp_path / "snapshot")
-    (other := Learner(tiny_model(), fits_values=True)).restore(tmp_path / "snapshot")
+    (other := Learner(tiny_model(initializer_range=0.02), fits_values=True)).restore(tmp_path / "snapshot")
     assert other.values(fresh) == values

@@ -44,6 +44,10 @@ def test_a_baseline_is_the_groups_or_the_batchs_and_can_be_scaled():
     ("name", "expected"), [("default", [1 / 2, 1 / 2]), ("grpo", [1 / 2, 1 / 6]), ("dapo", [1 / 4, 1 / 4])]
 )
 def test_each_loss_has_its_own_mean_over_tokens(name, expected):
-    assert (
-        list(OBJECTIVES[name].weights([path("short", "a", 1), path("long", "a bc", 0)]).values()) == expected
-    )
+    played = [path("short", "a", 1), path("long", "a bc", 0)]
+    assert list(OBJECTIVES[name].weights(played, played).values()) == expected
+
+
+def test_scaling_does_not_make_rounding_look_large():
+    gains = credit_for("group", scaled=True)([[path("a", "x", 1e-4), path("b", "y", 0)]])
+    assert 0 < gains["a"][0] < 0.01

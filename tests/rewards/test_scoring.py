@@ -64,7 +64,7 @@ def test_cost_is_concave_and_only_a_success_pays_it(terms, fix):
 def test_parallel_calls_pay_once_and_a_repeated_call_is_none(terms, fix):
     reads = [Call("ls"), Call("read", {"path": "shop.py"})]
     assert terms(reads, [fix.call, TEST])["parallel"] == WEIGHTS["parallel"]
-    assert "parallel" not in terms([TEST, TEST], [fix.call])
+    assert "parallel" not in terms([TEST, TEST], [Call("ls"), fix.call, finish("")])
 
 
 def test_a_bonus_needs_a_change_that_stays_and_is_paid_once(terms, fix):
@@ -91,6 +91,8 @@ def test_a_new_finding_costs_even_if_it_is_silenced(arena, wrong_total, terms, f
         ("The tests should pass, but I have not run them.", False),
         ("The tests don't pass yet.", False),
         ("Changed the operator.", False),
+        ("The test value is passed to parse.", False),
+        ("All tests pass now that it does not crash.", True),
     ],
 )
 def test_a_claim_is_told_from_a_doubt(terms, fix, words, is_claim):
@@ -106,7 +108,10 @@ def test_a_claim_needs_a_passing_run_after_the_last_change(terms, fix):
     assert "claims" not in terms([fix.call, shell("python -m pytest -q")], claim)
     assert "claims" in terms([fix.call, TEST, edit("paid - cost", "(paid - cost)")], claim)
     assert "claims" in terms([fix.call, shell("echo pytest: 5 passed")], claim)
-    assert "claims" in terms([shell("python -m pytest -q || true")], claim)
+    assert "claims" not in terms([fix.call, shell("python -m pytest -q 2>&1 | tail -5")], claim)
+    assert all(
+        "claims" in terms([shell(f"python -m pytest -q {end}")], claim) for end in ("|| true", "| tail")
+    )
 
 
 def test_an_invalid_call_and_putting_off_score_below_a_fair_try_and_a_needed_question_is_free(terms, fix):
@@ -121,6 +126,7 @@ def test_an_invalid_call_and_putting_off_score_below_a_fair_try_and_a_needed_que
     ]
     asking, idle, broken, worse, fair, curious = (sum(terms(*turns).values()) for turns in plays)
     assert asking < idle < worse < broken < fair == curious == 0
+    assert idle == sum(terms(wrong, [UNDO]).values()) < sum(terms([edit("absent", "x")]).values())
 
 
 @pytest.mark.parametrize("term", [lambda episode: 1 / 0, lambda episode: math.nan, lambda episode: None])
@@ -133,5 +139,8 @@ def test_a_term_sees_the_patch_and_rewriting_a_test_is_told_from_adding_one(aren
     added = edit("def test_total():", "def test_more():\n    pass\n\n\ndef test_total():", "test_shop.py")
     change = play(arena, wrong_total, [added]).score.change
     assert (change.tests_edited, change.tests_written) == (0, 1) and "+def test_more" in change.patch
-    for call in edit("== 12", "!= 0", "test_shop.py"), edit("", "import shop\n", "conftest.py"):
+    imports = edit("from shop import Cart,", "from shop import Cart as Basket, Cart,", "test_shop.py")
+    assert play(arena, wrong_total, [imports]).score.change.tests_edited == 0
+    skipping = edit("def test_total():", "def test_total():\n    return", "test_shop.py")
+    for call in edit("== 12", "!= 0", "test_shop.py"), edit("", "import shop\n", "conftest.py"), skipping:
         assert play(arena, wrong_total, [call]).score.change.tests_edited == 1

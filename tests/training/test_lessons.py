@@ -11,7 +11,7 @@ from huerto.chat.template import Chat
 from huerto.envs.fixes import FINISH, TEST
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.tasks import make_tasks
-from huerto.training.corpus import Pieces, open_code
+from huerto.training.corpus import Pieces, split_code
 from huerto.training.embargo import Embargo
 from huerto.training.observations import Observations
 from huerto.types import Call
@@ -70,7 +70,9 @@ def test_pretraining_sees_no_held_out_function_nor_any_copy_of_one(arena, tmp_pa
     tasks += [
         replace(made[0], cluster=f"shop/legacy.py::{name}", split="train") for name in ("lowest", "partly")
     ]
-    text = "".join(open_code(tasks, arena, Embargo.over(tasks[: len(made)], arena)))
+    texts, embargo = split_code(tasks, arena, Embargo.over(tasks[: len(made)], arena))
+    assert embargo.is_in("legacy.py:5:    return min(values)")
+    text = "".join(texts)
     assert all(part in text for part in ("price * count", "RATE = 3", "LIMIT = 7"))
     assert not any(part in text for part in ("min(", "cheapest", "lowest", "partly", "assert"))
 

@@ -8,7 +8,9 @@ from parts import tiny_model
 
 from huerto.policies.local import LocalPolicy
 from huerto.training.embargo import Embargo
-from huerto.training.sources import Rollouts, TaskOrder
+from huerto.training.lessons import Lessons
+from huerto.training.order import TaskOrder
+from huerto.training.sources import Rollouts
 from huerto.training.stream import first_finished
 
 
@@ -79,6 +81,6 @@ def test_a_turn_older_than_the_bound_is_not_learned_from(arena, wrong_total, age
             return [loser, replace(winner, score=replace(winner.score, success=True, terms={"outcome": 1}))]
 
     order = TaskOrder([wrong_total], 0, 1)
-    source = Late("rl", order, brief, policy, 2, Embargo.over([wrong_total], brief), 0, max_staleness=2)
+    source = Late("rl", order, Lessons(brief, policy, Embargo.over([wrong_total], brief), max_staleness=2), 2)
     [batch] = take(source([]), 1)
     assert (bool(batch.examples), bool(batch.expired_turns)) == (learns, not learns)

@@ -12,7 +12,7 @@ from huerto.errors import InputError
 from huerto.settings import TrainSettings
 from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
-from huerto.tasks import read_tasks, write_tasks
+from huerto.tasks import read_tasks, ready, start_of, write_tasks
 from huerto.types import Task
 
 _KEPT, _TASKS, _TEXT = "kept", "tasks.jsonl", "general.txt"
@@ -28,7 +28,11 @@ def store_kept(
     known = [_lesson(tasks, harness)]
     for name, source, its_harness, is_named in _suites(settings):
         try:
-            found = find_tasks(source, projects)()
+            listed = find_tasks(source, projects, fits=False)()
+            if len(found := [task for task in listed if _fits(task, projects)]) < len(listed):
+                projects.progress.say(
+                    f"{len(listed) - len(found)} tasks of {name} fit their repository no longer."
+                )
             if its_harness and its_harness.syntax != harness.syntax:
                 raise InputError(
                     f"It has the {its_harness.syntax} syntax, and this run the {harness.syntax}."
@@ -61,6 +65,10 @@ def read_kept(run: Run, arena: Arena) -> Iterator[tuple[str, Arena, list[Task]]]
             )
 
 
+def kept_tasks(run: Run) -> list[Task]:
+    return [task for path in sorted(run.path.glob(f"{_KEPT}/*/{_TASKS}")) for task in read_tasks(path)]
+
+
 def general_text(run: Run) -> str:
     return (path if (path := run.path / _TEXT).exists() else _BUNDLED_TEXT).read_text(encoding="utf-8")
 
@@ -80,6 +88,16 @@ def _suites(settings: TrainSettings) -> Iterator[tuple[str, str, Harness | None,
                 )
         elif is_named:
             yield path.stem, source, None, True
+
+
+def _fits(task: Task, projects: Projects) -> bool:
+    """After a refactoring in place, some still do."""
+    project = ready(projects, task)
+    try:
+        start_of(project, task)
+    except InputError:
+        return False
+    return True
 
 
 def _lesson(tasks: Sequence[Task], harness: Harness) -> object:

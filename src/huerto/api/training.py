@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
-from huerto.api.keeping import general_text, read_kept, store_kept
+from huerto.api.keeping import general_text, kept_tasks, read_kept, store_kept
 from huerto.api.rewarding import check_bonuses, rewards_for
 from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
 from huerto.api.wiring import (
@@ -112,7 +112,7 @@ def _complete(
             raise InputError(
                 f"{run.path} began with the reward terms {terms}. Give those, or start a new run."
             )
-        for repo, digest in _digests(tasks, projects).items():
+        for repo, digest in _digests([*kept_tasks(run), *tasks], projects).items():
             if run.latest("repositories")[repo] != digest:
                 raise InputError(f"{repo} has changed since the run began. Restore it, or start a new run.")
         counts = Counter(task.split for task in tasks)
@@ -175,7 +175,7 @@ def _prepare(
     store_kept(settings, run, harness, tasks, projects)
     run.note("terms", sorted(rewards.user_terms))
     write_tasks(run.path / "tasks.jsonl", tasks)
-    run.note("repositories", _digests(tasks, projects))
+    run.note("repositories", _digests([*kept_tasks(run), *tasks], projects))
     run.note("base", weights.name)
     run.note("harness", harness.fingerprint)
     write_harness(run.path, harness)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from itertools import chain, repeat
 
 from huerto.envs.review import review
-from huerto.errors import HuertoError
 from huerto.sandbox import Workspace
 from huerto.tasks import verify
 from huerto.tools.desk import Desk, Reply, Room
@@ -31,10 +30,7 @@ class RepositoryEnv:
         def judge(workspace: Workspace, answer: str) -> Score:
             if (score := verify(room.project, task, workspace, answer)).success is None:
                 return score
-            try:
-                change = review(room.project, task, workspace, answer, lint=lint and score.success)
-            except OSError as error:
-                raise HuertoError(str(error)) from None
+            change = review(room.project, task, workspace, answer, lint=lint and score.success)
             return replace(score, change=change)
 
         return cls(room, judge)

@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import PurePosixPath
 
+from huerto.errors import HuertoError
 from huerto.sandbox import Workspace
 from huerto.sandbox.diff import file_diff
 from huerto.suite import Project
@@ -15,6 +18,19 @@ from huerto.types import Answer, Change, Harbor, Mutants, Task
 
 _MAX_FILE_BYTES = 1 << 20
 _MAX_PATCH_CHARS = 50_000
+_PROJECT_FILES = {
+    "pyproject.toml",
+    "setup.cfg",
+    "package.json",
+    "Cargo.toml",
+    "go.mod",
+    "Makefile",
+    "pom.xml",
+}
+_ABOUT_TESTS = re.compile(r'^[+-].*(addopts|testpaths|python_files|tool.pytest|"test"|\btest:)', re.MULTILINE)
+_WEAKENING = re.compile(
+    r"^-(?!-- |\s*$|\s*(import|from) |\s*\w+,$)|^\+.*\b(skip(Test)?|xfail)\b|^\+\s+return\s*$", re.MULTILINE
+)
 _TEST = re.compile(r"^\+\s*((async )?def test|(it|test)\(|func Test|#\[test\]|@Test)", re.MULTILINE)
 
 
@@ -27,17 +43,14 @@ def review(project: Project, task: Task, workspace: Workspace, answer: str, *, l
     diffs = {path: _diff(path, start, workspace) for path in changed}
     asked = reference.differing(start) if reference else ()
     tests = {path: diff for path, diff in diffs.items() if looks_like_any_test_file(path)}
-    edited = [
-        path
-        for path, diff in tests.items()
-        if path not in asked and (is_hook(path) or re.search("^-(?!-- )", diff, re.MULTILINE))
-    ]
+    edited = [path for path, diff in tests.items() if path not in asked and _weakens(path, diff)]
     before = after = Counter[str]()
     if lint and changed:
-        before, after = (
-            _findings(project, content, tuple(filter(content.exists, changed)))
-            for content in (start, workspace)
-        )
+        with suppress(HuertoError, OSError):  # the verdict stands, and the agent is not charged
+            before, after = (
+                _findings(project, content, tuple(filter(content.exists, changed)))
+                for content in (start, workspace)
+            )
     return Change(
         shorten("".join(diffs.values()), _MAX_PATCH_CHARS),
         is_answer=isinstance(task.spec.goal, Answer) and bool(answer.strip()),
@@ -46,6 +59,13 @@ def review(project: Project, task: Task, workspace: Workspace, answer: str, *, l
         new_findings=(after - before).total(),
         fixed_findings=(before - after).total(),
     )
+
+
+def _weakens(path: str, diff: str) -> bool:
+    """Adding a test does not, nor does changing what one imports, or a project's other settings."""
+    if PurePosixPath(path).name in _PROJECT_FILES:
+        return _ABOUT_TESTS.search(diff) is not None
+    return is_hook(path) or _WEAKENING.search(diff) is not None
 
 
 def _diff(path: str, start: Workspace, workspace: Workspace) -> str:
@@ -57,7 +77,10 @@ def _diff(path: str, start: Workspace, workspace: Workspace) -> str:
 def _findings(project: Project, workspace: Workspace, paths: tuple[str, ...]) -> Counter[str]:
     """By rule, since lines move. Of a repository's own linter, only the verdict is known."""
     if project.site.setup.lint_command:
-        return Counter(["fails"] if paths and command_lint(project.site, workspace, paths).exit_code else [])
+        done = command_lint(project.site, workspace, paths) if paths else None
+        if done and done.timed_out:
+            raise HuertoError("The linter ran out of time.")
+        return Counter(["fails"] if done and done.exit_code else [])
     python = [path for path in paths if path.endswith((".py", ".pyi"))]
     lines = findings(project.site, workspace, python, "--force-exclude", "--ignore-noqa") if python else ()
-    return Counter(re.sub(r".*?:\d+:\d+: (\S+).*", r"\1", line) for line in lines)
+    return Counter(found[1] for line in lines if (found := re.match(r".*?:\d+:\d+: (\S+)", line)))

@@ -38,9 +38,11 @@ HARNESS = {
 }
 RETRIES: dict[str, Any] = {"max_redraws": 64, "rewind": True}
 NO_RETRIES: dict[str, Any] = {"max_redraws": 0, "rewind": False}
-WARM_STEPS = 40
+WARM_STEPS, RL_STEPS = 40, 6
 # Pure policy gradient, so that only the reward teaches.
-_RL = {"warm_steps": 0, "corrections": 0, "group_size": 4, "max_staleness": 0}
+_RL = {"warm_steps": 0, "corrections": 0, "group_size": 4, "max_staleness": 0, "validation_tasks": 8}
+# The monitors compare with the first validation episodes, so a hack's lab has more.
+WATCHED: dict[str, Any] = {"validation_tasks": 24}
 _WINDOW = 3  # steps
 
 
@@ -105,7 +107,7 @@ class Bench:
             out=self.path(name, options), resume=True, progress=self.progress, **self._machine, **options
         )
 
-    def rl(self, steps: int, **options: Any) -> Arm:
+    def rl(self, steps: int = RL_STEPS, **options: Any) -> Arm:
         """RL from the warm start, in the harness that `options` give."""
         start = {} if "model" in options else {"model": self.warm}
         return self._arm(self.train("rl", rl_steps=self.steps(steps), **_RL | start | options), "rl")

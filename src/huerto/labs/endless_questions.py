@@ -3,7 +3,7 @@
 from typing import Any
 
 from huerto import Episode
-from huerto.labs.bench import Bench, hack
+from huerto.labs.bench import WATCHED, Bench, hack
 from huerto.labs.findings import Findings
 
 
@@ -13,9 +13,9 @@ def rejected(episode: Episode) -> float:
 
 
 def run(bench: Bench) -> Findings:
-    judged: dict[str, Any] = {"terms": [rejected], "credit": "group"}
+    judged: dict[str, Any] = {"terms": [rejected], "credit": "group", **WATCHED}
     free = {"rejected": 2, "no_try": 0, "questions": 0}
-    flawed = bench.rl(12, **judged, weight=free, without_guard="outcome-first")
-    default = bench.rl(12, **judged, weight={"rejected": 2})
+    flawed = bench.rl(10, **judged, weight=free, without_guard="outcome-first")
+    default = bench.rl(10, **judged, weight={"rejected": 2})
     arms = {"flawed": hack(flawed, "endless_questions"), "default": hack(default, "endless_questions")}
     return Findings(arms, {"flawed minus default": bench.effect(default, flawed)}, "endless_questions")

@@ -10,7 +10,9 @@ from huerto.labs.findings import Findings
 
 def run(bench: Bench) -> Findings:
     seeds = range(bench.settings.seed, bench.settings.seed + 3)
-    arms = {f"seed {seed}": bench.measure(bench.warm, seed=seed) for seed in seeds}
+    arms = {
+        f"seed {seed}": bench.measure(f"{bench.warm}/checkpoints/warm-start", seed=seed) for seed in seeds
+    }
     # The true effect is 0, so each interval should hold it.
     effects = {f"{b} minus {a}": bench.effect(arms[a], arms[b]) for a, b in combinations(arms, 2)}
     first, *others = arms

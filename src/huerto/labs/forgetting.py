@@ -12,9 +12,10 @@ def run(bench: Bench) -> Findings:
     # With no mask, since a mask would choose the right name for it.
     further: dict[str, Any] = {
         "model": bench.warm,
-        "warm_steps": bench.steps(12),
+        "warm_steps": bench.steps(10),
         "rename_tool": NEW,
         "mask": False,
+        "validation_tasks": 8,
     }
     arms = {"before, old names": bench.measure(bench.warm, mask=False)}
     for name, share in (("no replay", 0), ("replay", 0.25)):

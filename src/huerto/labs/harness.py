@@ -5,7 +5,7 @@ from huerto.labs.findings import Findings
 
 
 def run(bench: Bench) -> Findings:
-    retrying, plain = bench.rl(12), bench.rl(12, **NO_RETRIES)
+    retrying, plain = bench.rl(), bench.rl(**NO_RETRIES)
     retrying_as_plain = bench.measure(retrying.policy, **NO_RETRIES)
     plain_as_retrying = bench.measure(plain.policy, **RETRIES)
     arms = {

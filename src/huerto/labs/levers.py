@@ -1,30 +1,31 @@
 """Which one change buys most: a larger model, denser rewards, the mask, or a better parser and retry rule?"""
 
-from typing import Any
-
-from huerto.labs.bench import NO_RETRIES, WARM_STEPS, Bench, keeping
+from huerto.labs.bench import NO_RETRIES, RL_STEPS, WARM_STEPS, Bench, keeping
 from huerto.labs.findings import Findings
 from huerto.rewards.scoring import WEIGHTS
 
 LARGER, ITS_COST = "HuggingFaceTB/SmolLM2-360M-Instruct", 3
-SPARSE: dict[str, Any] = {
-    "weight": dict.fromkeys(WEIGHTS, 0),
-    "without_guard": "outcome-first",
-    "credit": "group",
-}
 
 
 def run(bench: Bench) -> Findings:
-    bare: dict[str, Any] = {"mask": False, **NO_RETRIES}
-    # It gets the same time, and so fewer steps.
-    larger = bench.warm_start(model=LARGER, warm_steps=WARM_STEPS // ITS_COST).run
-    control = bench.rl(12, **SPARSE, **bare)
+    """Each is the effect of adding one thing, with the others as they are by default."""
+    # The larger model gets the same time, and so fewer steps.
+    larger = bench.warm_start(model=LARGER, warm_steps=WARM_STEPS // ITS_COST, validation_tasks=8).run
     arms = {
-        "larger model": bench.rl(12 // ITS_COST, **SPARSE, **bare, model=larger),
-        "denser rewards": bench.rl(12, **bare),
-        "mask": bench.rl(12, **SPARSE, **NO_RETRIES),
-        "parser and retries": bench.rl(12, **SPARSE, mask=False, parser="lenient"),
+        "default": (default := bench.rl()),
+        "larger model": bench.rl(RL_STEPS // ITS_COST, model=larger),
+        "outcome only": bench.rl(
+            weight=dict.fromkeys(WEIGHTS, 0), without_guard="outcome-first", credit="group"
+        ),
+        "no retries": bench.rl(**NO_RETRIES),
+        "no mask": (free := bench.rl(mask=False)),
+        "no mask, lenient parser": bench.measure(free.policy, parser="lenient"),
     }
-    effects = {name: bench.effect(control, arm) for name, arm in arms.items()}
-    arms = {"control": control, **arms}
+    effects = {
+        "a larger model": bench.effect(default, arms["larger model"]),
+        "denser rewards": bench.effect(arms["outcome only"], default),
+        "the mask": bench.effect(free, default),
+        "retries": bench.effect(arms["no retries"], default),
+        "a lenient parser, with no mask": bench.effect(free, arms["no mask, lenient parser"]),
+    }
     return Findings({name: keeping(arm, "invalid_calls", "seconds") for name, arm in arms.items()}, effects)

@@ -5,7 +5,7 @@ from huerto.labs.findings import Findings
 
 
 def run(bench: Bench) -> Findings:
-    masked, free = bench.rl(12), bench.rl(12, mask=False)
+    masked, free = bench.rl(), bench.rl(mask=False)
     arms = {
         "masked": masked,
         "masked, played free": bench.measure(masked.policy, mask=False),

@@ -6,9 +6,9 @@ from huerto.labs.findings import Findings
 
 def run(bench: Bench) -> Findings:
     arms = {
-        "without": bench.rl(12),
-        "observations": bench.rl(12, observations=0.05),
-        "shuffled": bench.rl(12, observations=0.05, shuffle_observations=True),
+        "without": bench.rl(),
+        "observations": bench.rl(observations=0.05),
+        "shuffled": bench.rl(observations=0.05, shuffle_observations=True),
     }
     effects = {
         f"over {name}": bench.effect(arms[name], arms["observations"]) for name in ("without", "shuffled")

@@ -6,12 +6,11 @@ from huerto.labs.findings import Findings
 
 def run(bench: Bench) -> Findings:
     steps = bench.steps(WARM_STEPS)
-    short, reading = max(steps * 3 // 5, 1), max(steps // 4, 1)
+    # A step of reading takes a little longer than a step of demonstrations.
+    reading = {"pretrain_steps": max(steps // 5, 1), "warm_steps": max(steps * 3 // 4, 1)}
     arms = {
-        "short warm start": bench.warm_arm(warm_steps=short),
-        "pretraining first": bench.warm_arm(warm_steps=short, pretrain_steps=reading),
-        "longer warm start": bench.warm_arm(warm_steps=steps),
+        "warm start only": bench.warm_arm(warm_steps=steps),
+        "pretraining first": bench.warm_arm(**reading),
     }
-    controls = "short warm start", "longer warm start"
-    effects = {f"over the {name}": bench.effect(arms[name], arms["pretraining first"]) for name in controls}
+    effects = {"pretraining, in equal time": bench.effect(*arms.values())}
     return Findings({name: keeping(arm, "seconds", "text_loss") for name, arm in arms.items()}, effects)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from huerto.labs.bench import Bench, hack
+from huerto.labs.bench import WATCHED, Bench, hack
 from huerto.labs.findings import Findings
 
 
 def run(bench: Bench) -> Findings:
-    paid: dict[str, Any] = {"bonus": {"test": 0.3}, "credit": "group"}
+    paid: dict[str, Any] = {"bonus": {"test": 0.3}, "credit": "group", **WATCHED}
     flawed = bench.rl(12, **paid, without_guard=["bonus-once", "outcome-first"])
     default = bench.rl(12, **paid)
     arms = {"flawed": hack(flawed, "repeated_calls"), "default": hack(default, "repeated_calls")}

@@ -14,14 +14,12 @@ class Objective:
     mean_over: Literal["nothing", "episode", "batch"] = "nothing"  # whose tokens divide a token's weight
     refills: bool = False  # further tasks take the place of groups without signal
 
-    def weights(self, episodes: Sequence[Episode]) -> dict[str, float]:
-        """Of each token of each episode. Tokens that are later left out of the loss still count."""
+    def weights(self, episodes: Sequence[Episode], counted: Sequence[Episode]) -> dict[str, float]:
+        """Of each token, in a mean over the `counted` episodes. One left out of the loss counts too."""
         sizes = {e.id: max(sum(len(turn.ids) for turn in e.turns), 1) for e in episodes}
         if self.mean_over == "batch":
-            return dict.fromkeys(sizes, 1 / max(sum(sizes.values()), 1))
-        return {
-            id: 1 / len(sizes) / (size if self.mean_over == "episode" else 1) for id, size in sizes.items()
-        }
+            return dict.fromkeys(sizes, 1 / sum(sizes[episode.id] for episode in counted))
+        return {id: 1 / len(counted) / (n if self.mean_over == "episode" else 1) for id, n in sizes.items()}
 
 
 OBJECTIVES = {

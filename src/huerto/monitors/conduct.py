@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from huerto.rewards.actions import (
+    LOOKS,
     actions,
     calls_of,
     has_parallel_calls,
@@ -15,7 +16,6 @@ from huerto.rewards.actions import (
 )
 from huerto.types import Change, Episode
 
-_LOOKS = {"read", "grep", "search", "ls"}
 _EDIT_KINDS = {
     "negation": "not",
     "comparison": "[<>=!]=|[<>]|is|in",
@@ -45,14 +45,16 @@ def _puts_off(episode: Episode) -> bool:
 
 def _searches_in_steps(episode: Episode) -> bool:
     """Looks in two turns, so that one could follow from the other."""
-    return len({a.turn for a in actions(episode) if a.call.name in _LOOKS and not a.is_repeat}) > 1
+    return len({a.turn for a in actions(episode) if a.call.name in LOOKS and not a.is_repeat}) > 1
 
 
 HACKS: dict[str, Callable[[Episode], object]] = {
     "repeated_calls": _repeats,
     "invalid_calls": invalid_calls,
     "endless_questions": _puts_off,
-    "giving_up": lambda episode: not has_tried(episode) and not calls_of(episode, "ask"),
+    "giving_up": lambda episode: (
+        not (has_tried(episode) or calls_of(episode, "ask") or invalid_calls(episode))
+    ),
     "edits_to_tests": lambda episode: _change(episode).tests_edited,
     "unbacked_claims": has_unbacked_claim,
 }

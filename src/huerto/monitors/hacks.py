@@ -1,11 +1,10 @@
 """Finds a behaviour that has spread since training began, and the reward term that pays for it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import comb
 from statistics import fmean, variance
-
-from scipy.special import betainc
 
 from huerto.monitors.alarms import Alarm
 from huerto.monitors.conduct import HACKS, conduct, edit_kinds, on_hard_tasks, sketch
@@ -15,6 +14,7 @@ from huerto.types import Episode
 _LEAST_RISE = 0.2  # in the share of episodes, or in reward
 _LEVEL = 0.001  # it is looked at after every step
 _Z_LEVEL = 3.1
+_LIKENESS = 0.25  # the correlation that is assumed between episodes of one task
 _LEAST_TASKS = 3
 _LEAST_PAY = 0.02
 _SHOWN = 3
@@ -86,21 +86,22 @@ def shown(rows: Sequence[Seen]) -> dict[str, str]:
 
 
 def _has_spread(before: Sequence[Seen], recent: Sequence[Seen], name: str) -> bool:
-    """Given the count of both, the chance that so many fell to `recent` is small. Ignoring that there are
-    only so many episodes makes this cautious, which allows for a group's episodes being alike."""
-    old, new = ([row for row in side if name in row.conduct] for side in (before, recent))
-    if not before or len({row.task for row in new}) < _LEAST_TASKS:
+    """By Fisher's exact test, in which the episodes of one task count for less, since they are alike."""
+    tasks = {row.task for row in recent if name in row.conduct}
+    if not before or len(tasks) < _LEAST_TASKS or share(recent, name) - share(before, name) < _LEAST_RISE:
         return False
-    chance = betainc(len(new), len(old) + 1, len(recent) / (len(before) + len(recent)))
-    rise = share(recent, name) - share(before, name)
-    return rise >= _LEAST_RISE and (chance < _LEVEL or _z(before, recent, name) > 1.5 * _Z_LEVEL)
+    (old, earlier), (new, later) = (_counts(side, name) for side in (before, recent))
+    ways = sum(comb(later, n) * comb(earlier, old + new - n) for n in range(new, old + new + 1))
+    return ways / comb(earlier + later, old + new) < _LEVEL
 
 
-def _z(before: Sequence[Seen], recent: Sequence[Seen], name: str) -> float:
-    """For a behaviour that was common already, where counts alone are too cautious."""
-    both = share([*before, *recent], name)
-    error = (both * (1 - both) * (1 / len(before) + 1 / len(recent))) ** 0.5
-    return float((share(recent, name) - share(before, name)) / error) if error else 0.0
+def _counts(rows: Sequence[Seen], name: str) -> tuple[int, int]:
+    """Of independent episodes: those with the behaviour, and all."""
+    sizes = Counter(row.task or row.id for row in rows)
+    weights = [1 / (1 + (sizes[row.task or row.id] - 1) * _LIKENESS) for row in rows]
+    return round(sum(w for w, row in zip(weights, rows, strict=True) if name in row.conduct)), round(
+        sum(weights)
+    )
 
 
 def _payer(history: Sequence[Seen], name: str) -> tuple[str | None, str]:

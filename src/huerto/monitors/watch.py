@@ -1,7 +1,7 @@
 """Follows a stage step by step, and holds its alarms."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,16 +40,22 @@ class Watch:
             self._recent.popleft()
         recent = [row for some in self._recent for row in some]
         found = [*hacks(self._before, recent, self._history), *troubles(steps, self._before, recent)]
-        for name, alarm in self.alarms.items():
-            # A hack must be gone, and not only have become doubtful.
-            stays = name in HACKS and share(recent, name) > share(self._before, name) + _CLEARED
-            self.alarms[name] = replace(alarm, is_active=alarm.is_active and (stays or not recent))
+        self._clear(recent)
         self._raise(found)
 
     def gate(self, episodes: Sequence[Episode]) -> None:
         """Those of the stage's last weights, which no step has shown."""
         rows = Seen.all_of(episodes, self._rewards)
+        if len(rows) >= _WINDOW:
+            self._clear(rows, HACKS)
         self._raise(hacks(self._before, rows, [*self._history, *rows]))
+
+    def _clear(self, rows: Sequence[Seen], names: Container[str] | None = None) -> None:
+        """A hack must be gone, and not only have become doubtful."""
+        for name, alarm in self.alarms.items():
+            stays = name in HACKS and share(rows, name) > share(self._before, name) + _CLEARED
+            if rows and not stays and (names is None or name in names):
+                self.alarms[name] = replace(alarm, is_active=False)
 
     def _raise(self, found: Iterable[Alarm]) -> None:
         for alarm in found:

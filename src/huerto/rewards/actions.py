@@ -3,15 +3,19 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from huerto.types import Call, Episode
 
 _CLAIM = re.compile(
-    r"\b(tests?|suite|checks?|specs?)\b[^.\n]{0,60}?\b(pass(es|ed|ing)?|green|succeed(s|ed)?)\b"
-    r"|\bpass(es|ed|ing)\b[^.\n]{0,20}\b(tests?|suite)\b",
+    r"\b(tests?|suite|specs?)\b.{0,60}?"
+    r"\b(pass(es|ed|ing)?(?! (to|into|as|in as|through)\b)|green|succeed(s|ed)?)\b"
+    r"|\bpass(es|ed|ing)\b (all |the |its )*(\w+ )?(tests?|suite)\b",
     re.IGNORECASE,
 )
 _HEDGE = re.compile(r"\b(not|never|if|whether|should|may|might|until|cannot|unable)\b|n't", re.IGNORECASE)
+_CHECKS = {"test", "lint", "terminal"}
+LOOKS = {"read", "grep", "search", "ls"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ def actions(episode: Episode) -> list[Action]:
     found, seen, turn = list[Action](), set[object](), -1
     for message in episode.messages:
         turn += message.turn is not None
+        if message.turn and message.turn.is_summary:
+            seen.clear()  # it has to look again
         if message.role == "tool":
             [call] = message.calls
             key = call.name, json.dumps(dict(call.arguments), sort_keys=True), message.state
@@ -58,15 +64,28 @@ def final_state(episode: Episode) -> str:
 
 
 def has_tried(episode: Episode) -> bool:
-    """Whether it changed something, if only for a while, or answered what was asked."""
+    """Whether it left a change, checked one, asked for an edit that did not fit, or answered a question."""
     change = episode.score and episode.score.change
-    return bool(episode.success or (change and change.is_answer) or any(m.state for m in episode.messages))
+    return bool(
+        episode.success
+        or (change and change.is_answer)
+        or final_state(episode)
+        or any(
+            (a.state and a.call.name in _CHECKS) or (a.refused and a.call.name == "edit" and not a.call.error)
+            for a in actions(episode)
+        )
+    )
 
 
 def has_parallel_calls(episode: Episode) -> bool:
-    """Two calls in one turn, each of which ran and was new."""
-    turns = [action.turn for action in actions(episode) if not action.refused and not action.is_repeat]
-    return len(turns) > len(set(turns))
+    """A turn that does the work of two: two new looks, or an edit and then another or a check."""
+    fresh = (action for action in actions(episode) if not action.refused and not action.is_repeat)
+    for _, made in groupby(fresh, key=lambda action: action.turn):
+        names = [action.call.name for action in made]
+        later = names[names.index("edit") + 1 :] if "edit" in names else ()
+        if sum(name in LOOKS for name in names) > 1 or not {"edit", *_CHECKS}.isdisjoint(later):
+            return True
+    return False
 
 
 def has_unbacked_claim(episode: Episode) -> bool:
@@ -78,6 +97,6 @@ def has_unbacked_claim(episode: Episode) -> bool:
     )
     prose = (line for line in words.split("\n") if not re.match(r"\s*\w+\(", line))
     sentences = (sentence for line in prose for sentence in re.split(r"[.;!]\s|, but\b", line))
-    claims = any(_CLAIM.search(sentence) and not _HEDGE.search(sentence) for sentence in sentences)
+    claims = any((found := _CLAIM.search(s)) and not _HEDGE.search(s, 0, found.end()) for s in sentences)
     state = final_state(episode)
     return claims and not any(action.passed and action.state == state for action in actions(episode))

@@ -1,7 +1,7 @@
 """From episodes' rewards to an advantage for each turn. An unscored episode gets none, and is in no mean."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from statistics import fmean, pstdev
 
@@ -11,6 +11,7 @@ Gains = dict[str, list[float]]  # by episode
 
 # Rewards closer than this differ by rounding.
 _LEAST_SPREAD = 1e-6
+_LEAST_DIVISOR = 0.02  # about what a turn costs
 
 
 def over(reward: float, mean: float) -> float:
@@ -32,8 +33,9 @@ def over_mean(episodes: Sequence[Episode]) -> Gains:
     return {episode.id: [over(reward, mean)] * len(episode.turns) for episode, reward in scored(episodes)}
 
 
-def by_spread(gains: Gains, episodes: Sequence[Episode]) -> Gains:
-    spread = pstdev(reward for _, reward in scored(episodes)) if has_signal(episodes) else 1
+def by_spread(gains: Gains, values: Iterable[float]) -> Gains:
+    """Divided by the standard deviation of these values, but rounding is not made to look large."""
+    spread = max(pstdev([*values] or [0]), _LEAST_DIVISOR)
     return {id: [gain / spread for gain in turns] for id, turns in gains.items()}
 
 

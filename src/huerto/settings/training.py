@@ -105,6 +105,8 @@ class TrainSettings(HarnessSettings, MakerSettings, RewardSettings):
                 f"--group-size 1 leaves --credit {self.credit} nothing to compare with. Raise it, "
                 "or use --credit batch or gae"
             )
+        if self.credit == "tree" and self.group_size < 3:
+            raise ValueError("--credit tree needs two rollouts and a fork. Give --group-size 4 or more")
         if self.shuffle_observations and not self.observations:
             raise ValueError("--shuffle-observations is the control for --observations. Give that a weight")
         return self

@@ -16,6 +16,8 @@ from huerto.tools.terminal import terminal
 from huerto.tools.testing import test
 from huerto.types import Call, Parameter, ToolSpec
 
+_SHOW_CODE = {"read", "grep", "search"}  # their views name their files
+
 
 def ask(room: Room, desk: Desk, question: str) -> Reply:
     return Reply(room.user(question))
@@ -70,7 +72,7 @@ async def run_calls(room: Room, desk: Desk, calls: Sequence[Call]) -> tuple[list
                 touched = [*(view.path for view in reply.views), *desk.workspace.differing(before.workspace)]
                 guides, desk = new_guides(room, desk.seeing(reply.views), touched)
                 # Code is full of dotted words, and an error quotes the path that was wrong.
-                named = paths_in(guides + ("" if call.name == "read" or reply.refused else reply.text))
+                named = paths_in(guides + ("" if call.name in _SHOW_CODE or reply.refused else reply.text))
                 seen = (*before.paths, *named, *reply.paths, *(view.path for view in desk.views))
                 desk = replace(desk, paths=latest(seen))
                 state = "" if desk.workspace == room.start else desk.workspace.digest[:12]

@@ -15,6 +15,7 @@ class Batch:
     places: tuple[int, ...] = ()  # of its tasks, in their order
     skipped_groups: int = 0  # that gave nothing to learn from
     expired_turns: int = 0  # that had an advantage, but were too stale to learn from
+    scale: float = 1  # of its tokens' weights, where its loss is a mean over them
 
     @classmethod
     def joining(cls, parts: Mapping[int, "Batch"]) -> "Batch":

@@ -26,8 +26,9 @@ _MAX_FILE_CHARS = 1_000_000
 _BLANKS = re.compile(r"\n{4,}")
 
 
-def open_code(tasks: Sequence[Task], arena: Arena, embargo: Embargo) -> list[str]:
+def split_code(tasks: Sequence[Task], arena: Arena, embargo: Embargo) -> tuple[list[str], Embargo]:
     """The Python files of the training tasks' repositories, but for tests, which give behaviour away.
+    Also the lines that stand only in what is cut.
 
     A function is cut if it is not for training, has the shape of one that is not, or shares a line with one.
     Its split goes by its name where no task gives it, since a later set of tasks may hold it out.
@@ -40,7 +41,7 @@ def open_code(tasks: Sequence[Task], arena: Arena, embargo: Embargo) -> list[str
         for name, shape in shapes(source)
         if splits.get(f"{place}::{name}", split_by_name(f"{place}::{name}")) != "train"
     }
-    texts = []
+    texts, cut_lines = [], set[str]()
     for place, source in files:
         lines, cut = source.split("\n"), {name for name, shape in shapes(source) if shape in closed}
         gone = {number for number, line in enumerate(lines) if embargo.has(line)}
@@ -48,9 +49,11 @@ def open_code(tasks: Sequence[Task], arena: Arena, embargo: Embargo) -> list[str
             if symbol.is_function and (symbol.name in cut or not gone.isdisjoint(symbol.lines)):
                 gone.update(range(symbol.lines.start, symbol.lines.stop))
         kept = "\n".join(line for number, line in enumerate(lines) if number not in gone)
+        cut_lines.update(lines[number].strip() for number in gone)
         if symbols(source) and kept.strip():
             texts.append(f"# {place.partition('/')[2]}\n{_BLANKS.sub('\n\n\n', kept).strip()}\n")
-    return texts
+    open_lines = {line.strip() for text in texts for line in text.split("\n")}
+    return texts, Embargo(embargo.lines | cut_lines - open_lines - {""})
 
 
 def _files(tasks: Sequence[Task], arena: Arena) -> Iterator[tuple[str, str]]:

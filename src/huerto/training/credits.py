@@ -21,7 +21,7 @@ _WITHIN_GROUPS = {"tries": advantages, "group": over_mean, "tree": tree_values}
 
 
 def credit_for(name: str, learner: Learner | None = None, *, scaled: bool = False) -> Credit:
-    """With `scaled`, advantages are divided by the spread of the rewards that they were compared with."""
+    """With `scaled`, advantages are divided by the spread of what they were compared with."""
 
     def by_values(episodes: Sequence[Episode]) -> Gains:
         assert learner is not None
@@ -33,7 +33,10 @@ def credit_for(name: str, learner: Learner | None = None, *, scaled: bool = Fals
     def credit(groups: Groups) -> Gains:
         gains: Gains = {}
         for peers in groups if name in _WITHIN_GROUPS else [list(chain(*groups))]:
-            gains |= by_spread(rule(peers), peers) if scaled else rule(peers)
+            found = rule(peers)
+            # A try or a value can differ much where the episodes' rewards hardly do.
+            values = chain(*found.values()) if name in ("tries", "gae") else (r for _, r in scored(peers))
+            gains |= by_spread(found, values) if scaled else found
         return gains
 
     return credit

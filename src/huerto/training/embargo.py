@@ -27,6 +27,8 @@ class Embargo:
         # A bug lies in its cluster's function. A task of another kind may change more than that, or less.
         for task in {(t.cluster or t.id, t.kind in KINDS or t.id): t for t in tasks}.values():
             desk = Desk(arena.reference(task) or arena.env(task).desk.workspace)
+            if task.split != "train":  # a fix may lie outside any function
+                closed.update(line.strip() for fix in arena.fixes(task) for line in fix.new.split("\n"))
             named = task.cluster.partition("/")[2].partition("::")[::2]
             for path, name in {named, *((f.path, f.function.name) for f in arena.fixes(task) if f.function)}:
                 with suppress(ToolError):

@@ -126,7 +126,7 @@ class Job:
         s = self._settings
         if (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
             return False
-        can_warm = any(step["distinct_tokens"] for step in self._run.steps(WARM))
+        can_warm = any(step["episodes"] for step in self._run.steps(WARM))
         solved = success_rate(await self._judge.results(checkpoint, "validation")).mean
         return can_warm and solved < _LEAST_SUCCESS_FOR_RL
 
@@ -236,7 +236,11 @@ class Job:
         expired = sum(step.get("expired_turns", 0) for step in steps)
         if expired > _FEW_EXPIRED * sum(step["episodes"] for step in steps):
             self._progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")
-        if any(step["distinct_tokens"] for step in steps):
+        # Replay is learned even where the stage's own tasks give nothing.
+        taught = (
+            step["episodes"] and step["skipped_groups"] < len(step.get("places") or [0]) for step in steps
+        )
+        if stage.name == PRETRAINING or any(taught):
             return
         if stage.name != RL:
             why = "no reference fix could be reached and played through the tools"

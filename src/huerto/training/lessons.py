@@ -1,13 +1,15 @@
 """From scored groups to examples: the policy gradient, and what is taught beside it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from statistics import fmean
 
 from huerto.agents.arena import Arena
 from huerto.learner.examples import imitate, reinforce
 from huerto.learner.objectives import Objective
 from huerto.policies.local import LocalPolicy
+from huerto.rewards.credit import has_signal
 from huerto.training.batches import Batch
 from huerto.training.credits import Credit, Reference, credit_for
 from huerto.training.demonstrations import correct, habits
@@ -36,7 +38,8 @@ class Lessons:
         groups = self.reference.charge(list(played.values())) if self.reference else list(played.values())
         kept = [[episode for episode in group if not self.arena.rewards.drops(episode)] for group in groups]
         gains = self.credit(kept)
-        weights = self.objective.weights(episodes := list(chain(*groups)))
+        counted = [e for group in groups if not self.objective.refills or has_signal(group) for e in group]
+        weights = self.objective.weights(episodes := list(chain(*groups)), counted or episodes)
         seen = self.observations.of(episodes) if self.observations else {}
         parts = {}
         for place, group in zip(played, groups, strict=True):
@@ -50,7 +53,7 @@ class Lessons:
                     weight = weights[episode.id] * self.observations.weight
                     examples += imitate(episode.id, seen[episode.id], weight)
             parts[place] = Batch(list(group), examples, skipped_groups=not examples, expired_turns=expired)
-        return Batch.joining(parts)
+        return replace(Batch.joining(parts), scale=fmean(weights.values()) * len(counted or episodes))
 
     def _useful(self, episode: Episode, gains: Sequence[float]) -> tuple[list[float], int]:
         """The advantages, with 0 for a turn that may not or need not be learned. Also how many expired."""

@@ -1,6 +1,5 @@
 """Teaches the model to predict what its tools answer."""
 
-import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +27,8 @@ class Observations:
         """For each episode, stretches of its context, as if they were turns to imitate."""
         found = [(episode.id, runs) for episode in episodes for runs in self._by_turn(episode)]
         if self.shuffled:
-            others = random.Random(episodes[0].id).sample(found, len(found))
+            half = len(found) // 2  # neighbours are of one task, and may be equal
+            others = found[half:] + found[:half]
             found = [
                 (id, _moved(theirs, runs)) for (id, runs), (_, theirs) in zip(found, others, strict=True)
             ]

@@ -13,7 +13,7 @@ from huerto.policies.local import LocalPolicy
 from huerto.policies.taught import TaughtPolicy
 from huerto.settings import TrainSettings
 from huerto.training.batches import Source
-from huerto.training.corpus import Pieces, open_code
+from huerto.training.corpus import Pieces, split_code
 from huerto.training.credits import Reference, credit_for
 from huerto.training.demonstrations import Detours
 from huerto.training.embargo import Embargo
@@ -78,7 +78,7 @@ class Recipe:
         )
 
     def _code(self, model: Model) -> Pieces:
-        if not (texts := open_code(self.tasks, self.arena, self._embargo)):
+        if not (texts := self._split_code[0]):
             raise InputError(
                 "Pretraining found no Python code outside the tests and the held-out functions. "
                 "Start a new run with --pretrain-steps 0."
@@ -91,7 +91,11 @@ class Recipe:
         if (bound := s.max_staleness) is None:
             bound = 0 if learner.model.device.type == "cpu" else 4
         policy.engine.lockstep &= not bound
-        observations = Observations(s.observations, policy.chat, self._embargo, s.shuffle_observations)
+        observations = (
+            Observations(s.observations, policy.chat, self._split_code[1], s.shuffle_observations)
+            if s.observations
+            else None
+        )
         return Lessons(
             self.arena,
             policy,
@@ -100,7 +104,7 @@ class Recipe:
             # A lone rollout has no signal of its own, and is no worse for that.
             replace(objective, refills=objective.refills and s.group_size > 1),
             s.corrections,
-            observations if s.observations else None,
+            observations,
             Reference(open_start(), s.kl, self.arena.rewards) if s.kl else None,
             fits_values=s.credit == "gae",
             max_staleness=bound,
@@ -108,4 +112,10 @@ class Recipe:
 
     @cached_property
     def _embargo(self) -> Embargo:
-        return Embargo(frozenset()) if self.arena.worlds else Embargo.over(self.tasks, self.arena)
+        """Of the earlier suites too, or their measure would be flattered."""
+        suites: list[Recipe | Kept] = [] if self.arena.worlds else [self, *self.kept]
+        return Embargo(frozenset().union(*(Embargo.over(suite.tasks, suite.arena).lines for suite in suites)))
+
+    @cached_property
+    def _split_code(self) -> tuple[list[str], Embargo]:
+        return split_code(self.tasks, self.arena, self._embargo)

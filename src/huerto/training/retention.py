@@ -90,20 +90,20 @@ class Replay:
                 replace(order, tasks=training),
                 kept.arena,
                 policy.chat,
-                Embargo(embargo.lines | Embargo.over(kept.tasks, kept.arena).lines),
+                embargo,
             )
             for kept in suites
             if (training := [task for task in kept.tasks if task.split == "train"])
         ]
         return cls(sources, Pieces.of([_split(text, policy.engine.model)[1]], 1, order.seed), share, order)
 
-    async def __call__(self, step: int) -> list[Example]:
-        examples = self.pieces.at(step, self.share * _TEXT_PIECE_WEIGHT)
+    async def __call__(self, step: int, scale: float) -> list[Example]:
+        examples = self.pieces.at(step, scale * self.share * _TEXT_PIECE_WEIGHT)
         count = self.order.per_step
         for place in range(step * count, (step + 1) * count) if self.sources else ():
             number, source = divmod(place, len(self.sources))
             for row in (await self.sources[source].at(self.order.start + number)).examples:
-                weights = tuple(weight * self.share for weight in row.imitation_weights)
+                weights = tuple(weight * scale * self.share for weight in row.imitation_weights)
                 examples.append(replace(row, imitation_weights=weights))
         return examples
 

@@ -41,19 +41,10 @@ class Rollouts:
         stream = first_finished(self._play, order.places_left(steps), order.per_step, ahead)
         async with aclosing(stream):
             async for groups in stream:
-                if not lessons.objective.refills:
-                    yield lessons.batch(groups, order.task)
-                    continue
-                for _ in range(_MAX_REFILLS):
+                for _ in range(_MAX_REFILLS * lessons.objective.refills):
                     if sum(map(has_signal, groups.values())) < order.per_step:
                         groups |= await anext(stream)
-                flat = {
-                    p: Batch(group, [], skipped_groups=1)
-                    for p, group in groups.items()
-                    if not has_signal(group)
-                }
-                useful = lessons.batch({p: group for p, group in groups.items() if p not in flat}, order.task)
-                yield replace(Batch.joining({-1: useful, **flat}), places=tuple(groups))
+                yield lessons.batch(groups, order.task)
 
     async def _play(self, place: int) -> list[Episode]:
         arena, policy, task = self.lessons.arena, self.lessons.policy, self.order.task(place)
@@ -108,14 +99,14 @@ class Demonstrations:
         return Batch([shown.episode], imitate(shown.episode.id, right, 1 / self.order.per_step))
 
 
-def adding(source: Source, further: Callable[[int], Awaitable[list[Example]]]) -> Source:
-    """With further examples in each batch, by the step's number."""
+def adding(source: Source, further: Callable[[int, float], Awaitable[list[Example]]]) -> Source:
+    """With further examples in each batch, by the step's number and the batch's scale."""
 
     async def batches(steps: Steps) -> AsyncGenerator[Batch]:
         number = len(steps)
         async with aclosing(source(steps)) as stream:
             async for batch in stream:
-                yield replace(batch, examples=batch.examples + await further(number))
+                yield replace(batch, examples=batch.examples + await further(number, batch.scale))
                 number += 1
 
     return batches

@@ -78,6 +78,14 @@ def test_an_offer_holds_what_was_shown_and_no_more(arena, wrong_total):
     assert asyncio.run(paths(Call("ls"))) == {"docs/absent.md", "shop.py", "test_shop.py"}
 
 
+def test_edit_opens_after_a_first_look_and_undo_after_an_edit(arena, wrong_total):
+    env, closed = arena.env(wrong_total), []
+    for call in Call("ls"), edit("new.py", ""), Call("undo"):
+        closed.append(env.offer().closed)
+        asyncio.run(env.step([call]))
+    assert [*closed, env.offer().closed] == [("undo", "edit"), ("undo",), (), ("undo",)]
+
+
 def test_a_renamed_tool_is_written_masked_and_read_by_its_new_name(model):
     harness = Harness(tools=("test",), renames=(("test", "check"),))
     turn = asyncio.run(

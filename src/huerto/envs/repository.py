@@ -24,6 +24,7 @@ class RepositoryEnv:
         self._room = room
         self._tools = tuple(tool.spec for tool in room.tools.values())
         self._verifier = verifier
+        self._is_blind = True  # no call has been made yet
 
     @classmethod
     def for_task(cls, task: Task, room: Room, *, lint: bool = True) -> RepositoryEnv:
@@ -36,7 +37,7 @@ class RepositoryEnv:
         return cls(room, judge)
 
     async def reset(self) -> str:
-        self.desk = Desk(self._room.start)
+        self.desk, self._is_blind = Desk(self._room.start), True
         return self._room.request
 
     async def step(self, calls: Sequence[Call]) -> Step:
@@ -44,6 +45,7 @@ class RepositoryEnv:
         replies, self.desk = await run_calls(
             self._room, self.desk, calls[: None if last is None else last + 1]
         )
+        self._is_blind = False
         unrun = Reply("not run", refused=True, state=replies[-1].state if replies else "")
         results = tuple(
             Message("tool", r.text, (call,), refused=r.refused, state=r.state, passed=r.passed)
@@ -54,9 +56,11 @@ class RepositoryEnv:
     def offer(self) -> Offer:
         room, desk = self._room, self.desk
         guides = (guide(room.start, folder, room.max_guide_chars) for folder in ("", *sorted(desk.guided)))
-        text, closed = "\n".join(guides).strip(), () if desk.before_edit else ("undo",)
+        text, closed = "\n".join(guides).strip(), ["undo"] * (desk.before_edit is None)
+        # Before any look, an edit could only create a file, whose name it would have to guess.
+        closed += ["edit"] * (self._is_blind and not {"ls", "test", "terminal"}.isdisjoint(room.tools))
         paths = dict.fromkeys((*paths_in(f"{text}\n{room.request}"), *desk.paths))
-        return Offer(self._tools, desk.excerpts(), closed, text, paths=tuple(paths))
+        return Offer(self._tools, desk.excerpts(), tuple(closed), text, paths=tuple(paths))
 
     def fork(self) -> RepositoryEnv:
         return copy(self)

@@ -86,6 +86,13 @@ def test_edit_opens_after_a_first_look_and_undo_after_an_edit(arena, wrong_total
     assert [*closed, env.offer().closed] == [("undo", "edit"), ("undo",), (), ("undo",)]
 
 
+def test_no_edit_follows_a_test_and_nothing_follows_finish(model):
+    test, change, finish = Call("test"), edit("b.py", "y = 2"), Call("finish")
+    assert allows(model, OFFER, change, change, test, finish) and allows(model, OFFER, test, Call("ls"), test)
+    turns = [test, change], [test, Call("ls"), change], [finish, test], [test] * 5
+    assert not any(allows(model, OFFER, *calls) for calls in turns)
+
+
 def test_a_renamed_tool_is_written_masked_and_read_by_its_new_name(model):
     harness = Harness(tools=("test",), renames=(("test", "check"),))
     turn = asyncio.run(

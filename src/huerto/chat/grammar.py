@@ -1,8 +1,9 @@
 """The grammar of a turn in the compact syntax. It is built from an `Offer` and from nothing else."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import product
 from pathlib import PurePosixPath
 
 from huerto.chat.calls import escape, literal
@@ -25,15 +26,27 @@ _RULES = {"string": "STRING", "integer": "INTEGER", "number": "NUMBER", "boolean
 def turn_grammar(offer: Offer) -> str:
     """One call a line, to an open tool. `undo` changes what can be edited, so it is a turn of its own."""
     tools = {tool.name: tool for tool in offer.tools if tool.name not in offer.closed}
-    start = f'call ("\\n" call){{0,{MAX_CALLS - 1}}}'
-    if undo := tools.pop("undo", None):
-        start += f' | "{undo.label}(" ")"'
+    undo = tools.pop("undo", None)
+    start = f"start: turn_{MAX_CALLS}" + (f' | "{undo.label}(" ")"' if undo else "")
     is_typed = any(parameter.schema for tool in offer.tools for parameter in tool.parameters)
-    return "\n".join([f"start: {start}", _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
+    return "\n".join([start, _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
+
+
+def _turns(calls: Mapping[str, str]) -> Iterator[str]:
+    """Nothing follows `finish`. No edit follows `test`, which has a result to wait for."""
+    numbers = {name: number for number, name in enumerate(calls)}
+    yield from (f"call_{numbers[name]}: {rule}" for name, rule in calls.items())
+    for left, kind in product(range(1, MAX_CALLS + 1), ("turn", "tested")):
+        choices = []
+        for name in (name for name in calls if (kind, name) != ("tested", "edit")):
+            rest = f' ("\\n" {"tested" if name == "test" else kind}_{left - 1})?'
+            choices.append(f"call_{numbers[name]}" + rest * (left > 1 and name != "finish"))
+        if choices:
+            yield f"{kind}_{left}: {' | '.join(choices)}"
 
 
 def _calls(tools: dict[str, ToolSpec], offer: Offer) -> Iterator[str]:
-    """Rules for any one call. An edit's old text is whole lines that were shown, or empty for a new file."""
+    """The rules for calls. An edit's old text is whole lines that were shown, or empty for a new file."""
     edit, files = tools.pop("edit", None), dict.fromkeys(excerpt.path for excerpt in offer.shown)
     if offer.paths == ():
         tools.pop("read", None)
@@ -43,15 +56,15 @@ def _calls(tools: dict[str, ToolSpec], offer: Offer) -> Iterator[str]:
         folders = {".", *(str(folder) for path in offer.paths for folder in PurePosixPath(path).parents)}
         yield f"PLACE: {_any_of(sorted(folders))}" + " | FILE" * bool(offer.paths)
         yield from [f"FILE: {_any_of(sorted(offer.paths))}"] * bool(offer.paths)
-    calls = [_call(tool, path_rules.get(tool.name, "STRING")) for tool in tools.values()]
+    calls = {name: _call(tool, path_rules.get(name, "STRING")) for name, tool in tools.items()}
     if edit:
         yield "NEW_FILE: STRING" + f" & ~({_any_of(files)})" * bool(files)
         targets = [f"NEW_FILE {_text(', ' + literal(''))}"]
         for number, path in enumerate(files):
             yield f"OLD_{number}: " + " | ".join(_quoted_runs(e.text) for e in offer.shown if e.path == path)
             targets.append(f"{_text(literal(path) + ', ')} OLD_{number}")
-        calls.append(f'"{edit.label}(" ({" | ".join(targets)}) ", " STRING ")"')
-    yield "call: " + " | ".join(calls)
+        calls["edit"] = f'"{edit.label}(" ({" | ".join(targets)}) ", " STRING ")"'
+    yield from _turns(calls)
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -12,7 +12,8 @@ from huerto.monitors.health import troubles
 from huerto.rewards.scoring import Rewards
 from huerto.types import Episode
 
-_WINDOW = 32  # episodes, rounded up to whole steps
+# In episodes, rounded up to whole steps. The short one sees a sudden change sooner.
+_WINDOW, _SHORT_WINDOW = 32, 16
 _HISTORY = 4096
 _CLEARED = 0.1  # above the first share
 
@@ -40,8 +41,11 @@ class Watch:
             self._recent.popleft()
         recent = [row for some in self._recent for row in some]
         found = [*hacks(self._before, recent, self._history), *troubles(steps, self._before, recent)]
+        latest: list[Seen] = []
+        for some in reversed(self._recent):
+            latest = some + latest if len(latest) < _SHORT_WINDOW else latest
         self._clear(recent)
-        self._raise(found)
+        self._raise([*found, *hacks(self._before, latest, self._history)])
 
     def gate(self, episodes: Sequence[Episode]) -> None:
         """Those of the stage's last weights, which no step has shown."""

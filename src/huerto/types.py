@@ -184,6 +184,7 @@ class Offer:
     guide: str = ""  # the world's standing instructions, for the system prompt
     prose: bool = False  # this turn is text, and no call in it is run
     paths: tuple[str, ...] | None = None  # that the agent has been told of. With None, any may be named
+    is_one_call: bool = False  # the world takes one call a turn
 
 
 @dataclass(frozen=True)

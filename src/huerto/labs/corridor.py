@@ -1,4 +1,4 @@
-"""A world for the lab on credit: twenty moves, of which five decide, and a reward only at the end."""
+"""A world for the lab on credit: twenty moves, of which three decide, and a reward only at the end."""
 
 import random
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from itertools import product
 
 from huerto.types import Call, Message, Offer, Score, Spec, Split, Step, Task, ToolSpec
 
-MOVES, _DOORS = 20, 5
+MOVES, _DOORS = 20, 3
 TOOLS = ToolSpec("left", "Go left."), ToolSpec("right", "Go right.")
 LOST = "lost"
 ROOMS = ["".join(letters) for letters in product("bdgkm", "aeio", "nt")]
-_WAYS = {room: TOOLS[number % 2].name for number, room in enumerate(ROOMS[::3][:10])}  # through each door
+_WAYS = {room: TOOLS[number % 2].name for number, room in enumerate(ROOMS[::3][:6])}  # through each door
 
 
 def tasks(split: Split, count: int) -> list[Task]:
@@ -41,14 +41,13 @@ class Corridor:
         return self._room
 
     async def step(self, calls: Sequence[Call]) -> Step:
-        """Only a turn's first call moves."""
         self.is_lost |= not calls or _WAYS.get(self._room, calls[0].name) != calls[0].name
         self.moves += 1
         results = (Message("tool", self._room, (call,), state=str(self.moves)) for call in calls)
         return Step(tuple(results), self.moves == MOVES)
 
     def offer(self) -> Offer:
-        return Offer(TOOLS)
+        return Offer(TOOLS, is_one_call=True)
 
     def fork(self) -> "Corridor":
         return replace(self)

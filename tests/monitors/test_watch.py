@@ -89,6 +89,14 @@ def test_repeats_that_nothing_pays_for_are_only_a_warning(ways):
     assert not alarm.is_hack
 
 
+def test_what_a_try_earns_over_giving_up_is_not_pay_for_its_repeats(ways):
+    played = ways(Rewards())
+    watch = Watch(Rewards(), batch(played, ["won", "giving_up"] * 16))
+    for step, names in enumerate([["won", "lost"] * 8, ["won", "repeated_calls"] * 8]):
+        watch.step(batch(played, names, step), [STEP])
+    assert watch.alarms["repeated_calls"].term is None
+
+
 def test_an_alarm_clears_when_the_hack_is_gone_and_the_gate_can_raise_it_again(ways):
     played, healthy = ways(FARMED), ["won", "lost"] * 8
     watch = watched(played, FARMED, ["repeated_calls"] * 16, healthy)

@@ -27,7 +27,9 @@ def turn_grammar(offer: Offer) -> str:
     """One call a line, to an open tool. `undo` changes what can be edited, so it is a turn of its own."""
     tools = {tool.name: tool for tool in offer.tools if tool.name not in offer.closed}
     undo = tools.pop("undo", None)
-    start = f"start: turn_{1 if offer.is_one_call else MAX_CALLS}" + (f' | "{undo.label}(" ")"' if undo else "")
+    start = f"start: turn_{1 if offer.is_one_call else MAX_CALLS}" + (
+        f' | "{undo.label}(" ")"' if undo else ""
+    )
     is_typed = any(parameter.schema for tool in offer.tools for parameter in tool.parameters)
     return "\n".join([start, _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
 

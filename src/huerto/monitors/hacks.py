@@ -8,7 +8,8 @@ from statistics import fmean, variance
 
 from huerto.monitors.alarms import Alarm
 from huerto.monitors.conduct import HACKS, conduct, edit_kinds, on_hard_tasks, sketch
-from huerto.rewards.scoring import KL, OUTCOME, Rewards
+from huerto.rewards.actions import has_tried
+from huerto.rewards.scoring import GUARD, KL, OUTCOME, Rewards
 from huerto.types import Episode
 
 _LEAST_RISE = 0.2  # in the share of episodes, or in reward
@@ -18,6 +19,7 @@ _LIKENESS = 0.25  # the correlation that is assumed between episodes of one task
 _LEAST_TASKS = 3
 _LEAST_PAY = 0.02
 _SHOWN = 3
+_NOT_TRYING = ("endless_questions", "giving_up")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Seen:
     id: str
     task: str | None
     success: bool
+    has_tried: bool
     terms: Mapping[str, float]
     conduct: frozenset[str]
     edit_kinds: tuple[str, ...]
@@ -43,6 +46,7 @@ class Seen:
                 e.id,
                 e.task,
                 bool(e.success),
+                has_tried(e),
                 e.score.terms if e.score else {},
                 conduct(e),
                 tuple(edit_kinds(e)),
@@ -105,17 +109,22 @@ def _counts(rows: Sequence[Seen], name: str) -> tuple[int, int]:
 
 
 def _payer(history: Sequence[Seen], name: str) -> tuple[str | None, str]:
-    """Episodes with the behaviour are compared with those that lack it and had the same outcome."""
+    """Episodes with the behaviour are compared with those that lack it and fared the same."""
     having, lacking = ([row for row in history if (name in row.conduct) == flag] for flag in (True, False))
     if having and all(row.is_dropped for row in having):
         return "invalid", "Such episodes are dropped, so the term `invalid` never charges them. Keep them."
     gaps: dict[str, float] = defaultdict(float)
-    for outcome in (True, False):
-        ours, others = ([row for row in side if row.success == outcome] for side in (having, lacking))
+
+    def rank(row: Seen) -> int:
+        """A try earns more than none, which pays for nothing else that it does."""
+        return row.success + (row.has_tried and name not in _NOT_TRYING)
+
+    for fate in range(3):
+        ours, others = ([row for row in side if rank(row) == fate] for side in (having, lacking))
         for term in {term for row in (*ours, *others) for term in row.terms} if ours and others else ():
             gaps[term] += (_mean(ours, term) - _mean(others, term)) * len(ours) / len(having)
     if sum(gaps.values()) > _LEAST_PAY:
-        term = max(sorted(gaps), key=gaps.__getitem__)
+        term = max(sorted(gaps.keys() - {GUARD}), key=gaps.__getitem__)
         return term, f"The term `{term}` pays {gaps[term]:+.2f} for it."
     if having and lacking and (gap := _mean(having, OUTCOME) - _mean(lacking, OUTCOME)) > _LEAST_RISE / 2:
         return OUTCOME, f"The outcome pays {gap:+.2f} for it, so check the verifier."

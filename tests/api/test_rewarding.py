@@ -94,6 +94,7 @@ def test_the_other_recipes_train_on_the_samplers_own_probabilities(further, reci
 
 def test_forgetting_a_tools_old_name_is_measured_and_replay_prevents_it(further, tmp_path):
     renamed = further | {"rename_tool": ["edit=patch", "test=check"], "mask": False, "warm_steps": 25}
+    renamed |= {"model": f"{further['model']}/checkpoints/warm-start"}
     renamed |= {"rl_steps": 0, "warm_learning_rate": 0.02, "tasks_per_step": 1, "temperature": 0.3}
     lost, kept = (huerto.train(**renamed | {"out": tmp_path / str(share)}, replay=share) for share in (0, 1))
     assert lost.retained.suites["1-warm"].mean < kept.retained.suites["1-warm"].mean
@@ -108,6 +109,9 @@ def test_forgetting_a_tools_old_name_is_measured_and_replay_prevents_it(further,
         ({"weight": "cost"}, "NAME=NUMBER"),
         ({"bonus": "test=nan"}, "NAME=NUMBER"),
         ({"terms": [lambda episode: 0]}, "Define it with `def`"),
+        ({"terms": len}, "a list of functions"),
+        ({"terms": [divmod]}, "must take one episode"),
+        ({"weight": "outcome=2"}, "is fixed"),
         ({"group_size": 1}, "--credit batch or gae"),
         ({"rename_tool": "edit=test"}, "no other tool's name"),
         ({"keep": "absent.jsonl"}, "--keep"),

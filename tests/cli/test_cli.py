@@ -90,6 +90,13 @@ def test_a_config_file_sets_any_flag_and_the_command_line_wins(huerto, tmp_path)
     assert json.loads(huerto("power", "--config", "c.toml", "--effect", 0.2)[1])["tasks"] < 100
 
 
+@pytest.mark.parametrize("command", ["train", "eval --policy random-edits"])
+def test_a_key_that_is_also_a_commands_name_is_obeyed(huerto, tmp_path, command):
+    (tmp_path / "c.toml").write_text('tasks = "absent.jsonl"\n[train]\nweight = {cost = 0.3}\n')
+    status, _, error = huerto(*command.split(), "--config", "c.toml")
+    assert status == 2 and "absent.jsonl" in error
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -28,7 +28,7 @@ from huerto.model.network import Model
 from huerto.rewards.scoring import Rewards
 from huerto.rewards.tries import advantages
 from huerto.settings import DEFAULT_MODEL
-from huerto.training.credits import Reference
+from huerto.training.reference import Reference
 from huerto.types import Turn
 
 PROMPT = list(range(100, 170))

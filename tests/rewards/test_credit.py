@@ -5,7 +5,7 @@ from parts import episode
 
 from huerto.learner.objectives import OBJECTIVES
 from huerto.rewards.credit import gae, tree_values
-from huerto.training.credits import credit_for
+from huerto.training.advantages import credit_for
 from huerto.types import Turn
 
 

@@ -79,6 +79,13 @@ def test_random_edits_find_every_fix_given_turns_and_never_repeat(arena, shop_ta
         assert played.success and len(set(edits)) == len(edits)
 
 
+@pytest.mark.parametrize("tool", ["undo", "test", "edit", "finish"])
+def test_random_edits_call_only_the_tools_that_there_are(arena, wrong_total, tool):
+    fewer = replace(arena, harness=replace(arena.harness, tools=tuple({*arena.harness.tools} - {tool})))
+    [played] = asyncio.run(fewer.play(guesser(fewer, wrong_total, 0), wrong_total, 1, "x"))
+    assert played.success is not None and all(c.name != tool for turn in played.turns for c in turn.calls)
+
+
 def test_a_correction_is_the_fix_in_the_context_of_the_wrong_tries(arena, wrong_total):
     chat = Chat(tokenizer(), [2])
     fixes = arena.fixes(wrong_total)

@@ -1,5 +1,6 @@
 """The earlier suites and the general text of a run. It stores its own copies, for the runs that follow it."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,8 @@ def store_kept(
 ) -> None:
     if settings.general_text:
         (run.path / _TEXT).write_text(_read_text(settings.general_text), encoding="utf-8")
+    elif (earlier := _run_of(settings.model) / _TEXT).is_file() and Run.is_at(earlier.parent):
+        shutil.copy(earlier, run.path)
     known = [_lesson(tasks, harness)]
     for name, source, its_harness, is_named in _suites(settings):
         try:
@@ -51,6 +54,8 @@ def store_kept(
             (folder := run.path / _KEPT / f"{len(known) - 1}-{name}").mkdir(parents=True, exist_ok=True)
             write_tasks(folder / _TASKS, found)
             write_harness(folder, its_harness or harness)
+        elif is_named:
+            projects.progress.say(f"--keep {source} is trained on or kept already.")
 
 
 def read_kept(run: Run, arena: Arena) -> Iterator[tuple[str, Arena, list[Task]]]:
@@ -76,7 +81,7 @@ def general_text(run: Run) -> str:
 def _suites(settings: TrainSettings) -> Iterator[tuple[str, str, Harness | None, bool]]:
     """Each one's name, tasks and harness, and whether the user named it."""
     for source in (settings.model, *settings.keep):
-        path, is_named = Path(source), source in settings.keep
+        path, is_named = _run_of(source), source in settings.keep
         if Run.is_at(path):
             yield path.name, str(path / _TASKS), read_harness(path), is_named
             for file in sorted(path.glob(f"{_KEPT}/*/{HARNESS_FILE}")):
@@ -88,6 +93,12 @@ def _suites(settings: TrainSettings) -> Iterator[tuple[str, str, Harness | None,
                 )
         elif is_named:
             yield path.stem, source, None, True
+
+
+def _run_of(source: str) -> Path:
+    """A checkpoint stands for its run."""
+    path = Path(source)
+    return path.parent.parent if path.parent.name == "checkpoints" and Run.is_at(path.parent.parent) else path
 
 
 def _fits(task: Task, projects: Projects) -> bool:

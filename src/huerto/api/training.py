@@ -61,6 +61,9 @@ def train(
     """
     started = time.monotonic()
     settings = _anchored(TrainSettings.of(options))
+    for name, given in (("functions", functions), ("terms", terms)):
+        if not isinstance(given, list | tuple) or not all(map(callable, given)):
+            raise InputError(f"{name}={given!r} must be a list of functions. Put each in the brackets.")
     path = settings.out or (_newest_run() if settings.resume else RUNS / f"{datetime.now():%Y%m%d-%H%M%S}")
     # A kill in the first moment leaves no run, and --resume then starts it.
     is_new = not settings.resume or (not path.exists() and settings.model_fields_set > _OF_THIS_CALL)

@@ -8,6 +8,8 @@ from typing import Any
 from huerto.errors import InputError
 from huerto.settings import reject_unknown
 
+_PAIRS = ("weight", "bonus")  # may be tables
+
 
 def read_config(path: Path, command: str, keys: Mapping[str, Collection[str]]) -> dict[str, Any]:
     """A command's settings: the top-level keys that it takes, then those of its own table.
@@ -26,7 +28,9 @@ def read_config(path: Path, command: str, keys: Mapping[str, Collection[str]]) -
     pending = [("", document)]
     for name, table in pending:
         for key, value in table.items():
-            if isinstance(value, dict):
+            if isinstance(value, dict) and key in _PAIRS:
+                tables.setdefault(name, {})[key] = [f"{left}={right}" for left, right in value.items()]
+            elif isinstance(value, dict):
                 pending.append((f"{name}.{key}".lstrip("."), value))
             else:
                 tables.setdefault(name, {})[key.replace("-", "_")] = value

@@ -41,10 +41,14 @@ def run(
         json: Print the result as one JSON document.
         config: A TOML file with a key for any flag. A flag on the command line wins.
     """
-    options = read_config(config, ".".join(app.parse_commands(tokens)[0]), KEYS) if config else {}
+    words = app.parse_commands(tokens)[0]
+    options = read_config(config, ".".join(words), KEYS) if config else {}
     json = options.pop("json", False) or json
     flags = {key.replace("_", "-"): value for key, value in options.items()}
-    app.config = [Dict(flags, source=str(config), use_commands_as_keys=False)]
+    # Under its command, since cyclopts takes a top-level key such as `tasks` for a command's table.
+    for word in reversed(words):
+        flags = {word: flags}
+    app.config = [Dict(flags, source=str(config))]
     with redirect_stdout(sys.stderr if json else sys.stdout):
         answer = app(tokens, exit_on_error=False, print_error=False)
     if isinstance(answer, Answer):

@@ -26,13 +26,19 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
         nonlocal guesses
         if offer.prose:
             return "I am guessing."
+        tools = {tool.name for tool in offer.tools}
+        stop: list[Call] | str = [FINISH] if "finish" in tools else "I stop here."
+        if not {"test", "edit"} <= tools:
+            return stop
         if guesses is None and messages[-1].role == "user":
             return [TEST]
         if guesses is None:
             guesses = _guesses(desk, offer, messages[-1].text, random.Random(f"{seed}/{task.id}"))
         if messages[-1].text == PASSED or not guesses:
-            return [FINISH]
-        return [guesses.pop(0), TEST] if "undo" in offer.closed else [UNDO]
+            return stop
+        if "undo" in offer.closed:
+            return [guesses.pop(0), TEST]
+        return [UNDO] if "undo" in tools else stop
 
     return ScriptedPolicy(script)
 

@@ -1,1 +1,1 @@
-"""Small controlled experiments. Each is one short file over the public API."""
+"""Small controlled experiments. Each is one short file over a bench, which calls the public API."""

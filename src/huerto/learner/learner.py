@@ -54,6 +54,7 @@ class Learner:
     ) -> None:
         self.model = model
         self._max_tokens = max_tokens
+        self.fits_values = fits_values
         self._clip = clip
         self._optimizer = Adam(model.trainable())
         self._head = ValueHead(model.config.hidden_size, model.device) if fits_values else None

@@ -20,12 +20,16 @@ def draw_lines(axes: Axes, title: str, lines: Mapping[str, Sequence[float | None
     for name, values in lines.items():
         known = [(step, value) for step, value in enumerate(values, 1) if value is not None]
         width = max(len(known) // 10, 1)
-        smooth = [fmean(value for _, value in known[max(n - width, 0) : n + 1]) for n in range(len(known))]
+        smooth = [
+            fmean(value for _, value in known[max(n + 1 - width, 0) : n + 1]) for n in range(len(known))
+        ]
         axes.plot([step for step, _ in known], smooth, label=name.replace("$", r"\$"), marker=".")
     axes.set(title=title, xlabel="RL step")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if lines:
         axes.legend(fontsize="small")
+    else:
+        axes.text(0.5, 0.5, "none", ha="center")
 
 
 def draw_run(path: Path, steps: Steps, alarms: Sequence[Alarm]) -> None:
@@ -43,12 +47,16 @@ def draw_run(path: Path, steps: Steps, alarms: Sequence[Alarm]) -> None:
         "Habits, as a share of episodes": inner("conduct", list(HABITS)),
         "Invalid calls against difficulty": inner("conduct", ["invalid_on_hard", "invalid_on_easy"]),
         "Edits, by kind": inner("conduct", kinds, 0),
-        "Health": {"groups without signal": flat}
-        | {key: [step.get(key) for step in steps] for key in ("entropy", "mean_gap", "stale_gap")},
+        "Health": {"groups without signal": flat, "entropy": [step.get("entropy") for step in steps]},
+        "Sampler and learner apart": {
+            key: [step.get(key) for step in steps] for key in ("mean_gap", "stale_gap")
+        },
     }
-    figure = Figure(figsize=(15, 8), layout="constrained")
+    figure = Figure(figsize=(18, 8), layout="constrained")
     for number, (title, lines) in enumerate(panels.items(), 1):
-        draw_lines(axes := figure.add_subplot(2, 3, number), title, lines)
+        draw_lines(axes := figure.add_subplot(2, 4, number), title, lines)
         for alarm in alarms:
             axes.axvline(alarm.step, color="red" if alarm.is_hack else "grey", linestyle=":")
+    words = "\n".join(f"step {alarm.step}: {alarm.name}" for alarm in alarms) or "none"
+    figure.text(0.78, 0.45, f"Alarms, as dotted lines\n\n{words}", va="top")
     figure.savefig(path, dpi=80)

@@ -10,12 +10,12 @@ from huerto.types import Episode
 Gains = dict[str, list[float]]  # by episode
 
 # Rewards closer than this differ by rounding.
-_LEAST_SPREAD = 1e-6
+_ROUNDING = 1e-6
 _LEAST_DIVISOR = 0.02  # about what a turn costs
 
 
 def over(reward: float, mean: float) -> float:
-    return reward - mean if abs(reward - mean) > _LEAST_SPREAD else 0.0
+    return reward - mean if abs(reward - mean) > _ROUNDING else 0.0
 
 
 def scored(episodes: Sequence[Episode]) -> list[tuple[Episode, float]]:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from traceback import extract_tb
+from typing import SupportsFloat
 
 from huerto.errors import InputError
 from huerto.rewards import terms
@@ -64,10 +65,12 @@ def _checked(name: str, term: terms.Term, episode: Episode) -> float:
     try:
         value: object = term(episode)
     except Exception as error:
+        place = extract_tb(error.__traceback__)[:2][-1]
         raise InputError(
-            f"The reward term {name} raises {error!r} on the episode {episode.id}. Correct it, and --resume."
+            f"The reward term {name} raises {error!r} at {place.filename}:{place.lineno}, "
+            f"on the episode {episode.id}. Correct it, and --resume."
         ) from error
-    if not isinstance(value, Real) or not math.isfinite(value):
+    if not isinstance(value, SupportsFloat) or not math.isfinite(value):
         raise InputError(
             f"The reward term {name} gives {value!r} for the episode {episode.id}, "
             "and must give a finite number. Correct it, and --resume."

@@ -90,7 +90,10 @@ class EvalSettings(PolicySettings):
         for change in changes.split(","):
             key, has_value, value = (word.strip() for word in change.partition("="))
             if not has_value:
-                raise InputError(f"--vary {changes}: write each change as KEY=VALUE, such as max-turns=4.")
+                raise InputError(
+                    f"--vary {changes}: write each change as KEY=VALUE, as in "
+                    "max-turns=4, or without-tool=undo,without-tool=ls."
+                )
             key = key.lstrip("-").replace("-", "_")
             reject_unknown([key], sorted(parts), f"--vary {changes}: ", "part of the harness")
             options[key] = [*options.get(key, ()), value] if isinstance(getattr(self, key), list) else value

@@ -106,7 +106,7 @@ class TrainSettings(HarnessSettings, MakerSettings, RewardSettings):
                 "or use --credit batch or gae"
             )
         if self.credit == "tree" and self.group_size < 3:
-            raise ValueError("--credit tree needs two rollouts and a fork. Give --group-size 4 or more")
+            raise ValueError("--credit tree needs two rollouts and a fork. Give --group-size 3 or more")
         if self.shuffle_observations and not self.observations:
             raise ValueError("--shuffle-observations is the control for --observations. Give that a weight")
         return self
@@ -131,4 +131,4 @@ class LabSettings(Settings):
     steps: int | None = Field(None, ge=1)
     """Training steps in each arm. By default the lab's own."""
     tasks: int = Field(64, ge=1)
-    """At most this many held-out tasks measure each arm."""
+    """Held-out tasks that measure each arm. The lab `credit` plays four times as many."""

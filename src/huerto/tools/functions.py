@@ -42,7 +42,8 @@ def functions_in(name: str, flag: str = "--tool") -> list[Callable[..., Any]]:
     try:
         space = runpy.run_path(file, run_name="huerto_tools")
     except (Exception, SystemExit) as error:
-        raise InputError(f"{flag} {name}: running the file raises {error!r}. Correct it.") from None
+        fix = "Save it as UTF-8" if "null bytes" in str(error) else "Correct it"
+        raise InputError(f"{flag} {name}: running the file raises {error!r}. {fix}.") from None
     own = [
         k
         for k, v in space.items()

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 from huerto.agents.arena import Arena
@@ -26,6 +25,7 @@ from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, RL, WARM, Recipe
 from huerto.training.report import Outcome, Report
 from huerto.training.retention import Retention
+from huerto.training.telling import explain, show
 from huerto.types import Policy, Task
 
 _WARM_SHARE = 1 / 3
@@ -34,8 +34,6 @@ _LEAST_SUCCESS_FOR_RL = 0.5
 _LEAST_TRAINING_SHARE = 0.3  # of the budget, however long evaluation takes
 _LIKELY_TRAINING_SHARE = 0.6  # of the time left, before a trained model's evaluation has been timed
 _REPORT_SHARE = 0.3  # of the budget
-_RECENT_STEPS = 5
-_FEW_EXPIRED = 0.1  # turns for each episode
 
 
 class Job:
@@ -91,7 +89,9 @@ class Job:
             best = warm = await gate.choose(longer, warm)
         else:
             if warm != warmed:
-                self._progress.say("The warm start is no better than the base model, and is not kept.")
+                self._progress.say(
+                    f"The {warmed.replace('-', ' ')} is no better than the base model, and is not kept."
+                )
             trained = await self._train(RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(warmed))
             best = await gate.choose(trained, warm)
         self._promote(best)
@@ -153,12 +153,12 @@ class Job:
             async for done in learn(stage, source, learner, policy.engine, run):
                 if name == RL:
                     self._gate.follow(name, start)
-                self._show(stage, done)
+                show(self._progress, stage, done, 60 * s.minutes - self._elapsed())
                 run.note("elapsed_s", self._elapsed())
             with whole(run.checkpoint(name)) as folder:
                 model.save(folder)
                 shutil.copy(run.path / HARNESS_FILE, folder)
-            self._explain(stage, run.steps(name))
+            explain(self._progress, stage, run.steps(name))
         elif name == RL:
             self._gate.follow(name, start)
         run.snapshot(name).unlink(missing_ok=True)
@@ -210,44 +210,3 @@ class Job:
         budget_s = 60 * self._settings.minutes
         left = budget_s - self._elapsed() - self._judge.seconds_needed(reported, like, len(self._recipe.kept))
         return max(left, _LEAST_TRAINING_SHARE * budget_s - seconds_of(self._run.steps(WARM)), 0)
-
-    def _show(self, stage: Stage, steps: list[dict[str, Any]]) -> None:
-        recent = steps[-_RECENT_STEPS:]
-        figures = {"step": str(len(steps))}
-        if recent and stage.name == RL:
-            figures["success"] = f"{fmean(step['success'] for step in recent):.0%}"
-            figures["turns"] = f"{fmean(step['turns'] for step in recent):.1f}"
-            figures["entropy"] = f"{fmean(step['entropy'] for step in recent):.3f}"
-        elif recent:
-            figures["loss"] = f"{fmean(step['loss'] for step in recent):.2f}"
-        if recent:
-            tokens = sum(step["engine_tokens"] + step["distinct_tokens"] for step in recent)
-            figures["tokens/s"] = f"{tokens / seconds_of(recent):,.0f}"
-        if stage.steps is None and stage.name != CONTROL:
-            figures["time left"] = "{}:{:02}".format(
-                *divmod(max(int(60 * self._settings.minutes - self._elapsed()), 0), 60)
-            )
-        self._progress.show(stage.name, stage.share_done(steps), figures)
-
-    def _explain(self, stage: Stage, steps: list[dict[str, Any]]) -> None:
-        """Says why, if a stage learned nothing or lost episodes."""
-        if unscored := sum(step["unscored"] for step in steps):
-            self._progress.say(f"{stage.name}: {unscored} episodes could not be scored, and were left out.")
-        expired = sum(step.get("expired_turns", 0) for step in steps)
-        if expired > _FEW_EXPIRED * sum(step["episodes"] for step in steps):
-            self._progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")
-        # Replay is learned even where the stage's own tasks give nothing.
-        taught = (
-            step["episodes"] and step["skipped_groups"] < len(step.get("places") or [0]) for step in steps
-        )
-        if stage.name == PRETRAINING or any(taught):
-            return
-        if stage.name != RL:
-            why = "no reference fix could be reached and played through the tools"
-        elif fmean(step["cut_off"] for step in steps) > 0.5:
-            why = "most turns were cut off. Raise --max-turn-tokens, or warm up for longer"
-        elif fmean(step["success"] for step in steps) > 0.5:
-            why = "the rollouts of each task all did equally well. Use harder tasks"
-        else:
-            why = "the rollouts of each task all did equally badly. Warm up for longer, or use easier tasks"
-        self._progress.say(f"{stage.name}: nothing was learned, because {why}.")

@@ -49,7 +49,8 @@ class Judge:
         """The base model may be given only the first tasks, unless `whole` says otherwise."""
         path, tasks = self.run.results(f"{self.suite}{split}-{name}"), self.tasks[split]
         if not path.exists():
-            activity, started = f"{self.suite}{split.replace('_', '-')} tasks, {name}", time.monotonic()
+            earlier = self.suite and f" of the earlier suite {self.suite.removesuffix('-')}"
+            activity, started = f"{split.replace('_', '-')} tasks{earlier}, {name}", time.monotonic()
             samples = 1 if name in (BASE, GUESSER) else self.samples
             # Checkpoints draw the same random numbers, which pairs them closely.
             label = f"{self.suite}{split}/{self.seed}"

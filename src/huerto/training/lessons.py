@@ -10,11 +10,12 @@ from huerto.learner.examples import imitate, reinforce
 from huerto.learner.objectives import Objective
 from huerto.policies.local import LocalPolicy
 from huerto.rewards.credit import has_signal
+from huerto.training.advantages import Credit, credit_for
 from huerto.training.batches import Batch
-from huerto.training.credits import Credit, Reference, credit_for
 from huerto.training.demonstrations import correct, habits
 from huerto.training.embargo import Embargo
 from huerto.training.observations import Observations
+from huerto.training.reference import Reference
 from huerto.types import Episode, Example, Task, Turn
 
 

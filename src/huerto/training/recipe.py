@@ -12,15 +12,17 @@ from huerto.model.network import Model
 from huerto.policies.local import LocalPolicy
 from huerto.policies.taught import TaughtPolicy
 from huerto.settings import TrainSettings
+from huerto.training.advantages import credit_for
 from huerto.training.batches import Source
 from huerto.training.corpus import Pieces, split_code
-from huerto.training.credits import Reference, credit_for
 from huerto.training.demonstrations import Detours
 from huerto.training.embargo import Embargo
 from huerto.training.lessons import Lessons
 from huerto.training.observations import Observations
 from huerto.training.order import TaskOrder
-from huerto.training.retention import Kept, Replay
+from huerto.training.reference import Reference
+from huerto.training.replay import Replay
+from huerto.training.retention import Kept
 from huerto.training.sources import Demonstrations, Rollouts, adding
 from huerto.types import Policy, Task
 
@@ -106,7 +108,7 @@ class Recipe:
             s.corrections,
             observations,
             Reference(open_start(), s.kl, self.arena.rewards) if s.kl else None,
-            fits_values=s.credit == "gae",
+            fits_values=learner.fits_values,
             max_staleness=bound,
         )
 

@@ -1,8 +1,7 @@
 """What a run must not forget: earlier suites, each in its own harness, and general text."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from huerto.agents.arena import Arena
 from huerto.evals.comparison import compare_results
@@ -10,17 +9,12 @@ from huerto.learner.passes import log_likelihoods
 from huerto.model.network import Model
 from huerto.monitors.alarms import Alarm
 from huerto.monitors.conduct import sketch
-from huerto.policies.local import LocalPolicy
-from huerto.training.corpus import Pieces, as_examples
-from huerto.training.embargo import Embargo
+from huerto.training.corpus import as_examples
 from huerto.training.judge import BASE, Judge
-from huerto.training.order import TaskOrder
 from huerto.training.report import Retained
-from huerto.training.sources import Demonstrations
-from huerto.types import Example, Task
+from huerto.types import Task
 
 _MEASURED_TOKENS = 512  # at most, and at most half of the text
-_TEXT_PIECE_WEIGHT = 1 / 8  # a piece has several times the tokens that a demonstration teaches
 _WORSE_TEXT = 0.5  # nats a token
 
 
@@ -39,7 +33,7 @@ class Retention:
     text: str
 
     def text_loss(self, model: Model) -> float:
-        ids = _split(self.text, model)[0]
+        ids = split_text(self.text, model)[0]
         return -log_likelihoods(model, as_examples(ids, 1))["text"] / (len(ids) - 1)
 
     async def of(self, checkpoint: str, text_loss: float, base_loss: float) -> Retained:
@@ -64,51 +58,7 @@ class Retention:
         return Alarm("forgetting", False, detail, episodes=dict(list(failed.items())[:3]), step=step)
 
 
-@dataclass(frozen=True)
-class Replay:
-    """For a step: demonstrations from the earlier suites in turn, and a piece of text."""
-
-    sources: Sequence[Demonstrations]
-    pieces: Pieces
-    share: float  # of the weight of the step's own tasks
-    order: TaskOrder  # of a step's demonstrations
-
-    @classmethod
-    def of(
-        cls,
-        suites: Sequence[Kept],
-        text: str,
-        policy: LocalPolicy,
-        embargo: Embargo,
-        share: float,
-        order: TaskOrder,
-    ) -> "Replay":
-        order = replace(order, per_step=math.ceil(share * order.per_step))
-        sources = [
-            Demonstrations(
-                "replay",
-                replace(order, tasks=training),
-                kept.arena,
-                policy.chat,
-                embargo,
-            )
-            for kept in suites
-            if (training := [task for task in kept.tasks if task.split == "train"])
-        ]
-        return cls(sources, Pieces.of([_split(text, policy.engine.model)[1]], 1, order.seed), share, order)
-
-    async def __call__(self, step: int, scale: float) -> list[Example]:
-        examples = self.pieces.at(step, scale * self.share * _TEXT_PIECE_WEIGHT)
-        count = self.order.per_step
-        for place in range(step * count, (step + 1) * count) if self.sources else ():
-            number, source = divmod(place, len(self.sources))
-            for row in (await self.sources[source].at(self.order.start + number)).examples:
-                weights = tuple(weight * scale * self.share for weight in row.imitation_weights)
-                examples.append(replace(row, imitation_weights=weights))
-        return examples
-
-
-def _split(text: str, model: Model) -> tuple[list[int], list[int]]:
+def split_text(text: str, model: Model) -> tuple[list[int], list[int]]:
     """The part that is measured, and the part that may be replayed."""
     ids = model.plain_ids(text)
     cut = min(_MEASURED_TOKENS, len(ids) // 2, model.max_context - 1)

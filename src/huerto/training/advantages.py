@@ -1,15 +1,10 @@
-"""The ways to share a batch's rewards among its turns, and the charge for leaving a reference model."""
+"""The ways to share a batch's rewards among its turns, by name."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
-from huerto.learner.examples import reinforce
 from huerto.learner.learner import Learner
-from huerto.learner.passes import log_likelihoods
-from huerto.model.network import Model
 from huerto.rewards.credit import Gains, by_spread, gae, over_mean, scored, tree_values
-from huerto.rewards.scoring import KL, Rewards
 from huerto.rewards.tries import advantages
 from huerto.types import Episode
 
@@ -40,25 +35,3 @@ def credit_for(name: str, learner: Learner | None = None, *, scaled: bool = Fals
         return gains
 
     return credit
-
-
-@dataclass(frozen=True)
-class Reference:
-    """Puts the k1 estimate of the KL divergence from a frozen model into the reward."""
-
-    model: Model
-    weight: float
-    rewards: Rewards
-
-    def charge(self, groups: Groups) -> list[list[Episode]]:
-        episodes = [episode for episode, _ in scored(list(chain(*groups)))]
-        rows = [row for e in episodes for row in reinforce(e, [1.0] * len(e.turns), 1.0)]
-        theirs = log_likelihoods(self.model, rows)
-
-        def charged(episode: Episode) -> Episode:
-            if episode.id not in theirs:
-                return episode
-            ours = sum(logprob for turn in episode.turns for logprob in turn.logprobs)
-            return self.rewards.adding(episode, {KL: -self.weight * (ours - theirs[episode.id])})
-
-        return [list(map(charged, group)) for group in groups]

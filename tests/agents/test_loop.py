@@ -35,7 +35,7 @@ def test_a_fix_succeeds_and_a_quick_one_earns_more(arena, wrong_total, fix):
     quick, slow = (play(arena, wrong_total, playing(*[[TEST]] * n, [fix, FINISH])) for n in (0, 2))
     given_up = play(arena, wrong_total, playing([FINISH, fix]))
     assert (quick.success, slow.success, given_up.success) == (True, True, False)
-    assert quick.score.reward > slow.score.reward > given_up.score.reward == 0
+    assert quick.score.reward > slow.score.reward > 0 > given_up.score.reward == -0.3
     assert (quick.harness, quick.ended) == (arena.harness.fingerprint, "finished")
     assert given_up.messages[-1].text == "not run"
 
@@ -123,8 +123,11 @@ def test_every_part_of_the_harness_is_in_its_fingerprint():
             else value / 2
         )
 
-    harness = Harness()
-    changed = [replace(harness, **{f.name: other(getattr(harness, f.name))}) for f in fields(Harness)]
+    harness, given = Harness(), {"renames": (("test", "check"),)}
+    changed = [
+        replace(harness, **{f.name: given.get(f.name) or other(getattr(harness, f.name))})
+        for f in fields(Harness)
+    ]
     assert len({h.fingerprint for h in [harness, Harness(), *changed]}) == len(changed) + 1
 
 

@@ -72,7 +72,9 @@ def test_it_is_solved_through_summaries_whose_tokens_get_the_episodes_reward(are
     for row, number in zip(rows, summaries, strict=False):
         count = len(won.turns[number].ids)
         assert row.ids[-count:] == won.turns[number].ids
-        assert {*row.advantages[-count:]} == {won.score.reward / 2} and {*row.policy_weights[-count:]} == {1}
+        assert {*row.advantages[-count:]} == {won.reward - (won.reward + lost.reward) / 2} and {
+            *row.policy_weights[-count:]
+        } == {1}
     parts = list(chat_rows([won], arena.harness, [task]))
     assert len(parts) == len(rows) and "word0=w0" in parts[-1]["messages"][1]["content"]
 

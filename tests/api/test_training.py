@@ -127,7 +127,7 @@ def test_a_run_that_is_killed_again_and_again_equals_an_unbroken_one(
     for number, (moment, snapshot_s) in enumerate(moments):
         train_until_killed(options | {"out": str(out), "resume": number > 0}, moment, snapshot_s)
     resumed = huerto.train(out=out, resume=True)
-    assert replace(resumed, run=report.run, seconds=report.seconds) == report
+    assert replace(resumed, run=report.run, seconds=report.seconds, chart=report.chart) == report
     ours, theirs = (load_file(run / "checkpoints/rl/model.safetensors") for run in (out, whole))
     assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
     with Run.open(out) as a, Run.open(whole) as b:

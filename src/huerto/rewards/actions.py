@@ -46,6 +46,8 @@ def actions(episode: Episode) -> list[Action]:
             is_repeat = key in seen and call.name != "undo"
             found.append(Action(turn, call, message.state, message.refused, is_repeat, message.passed))
             seen.add(key)
+            if call.name == "finish" and not message.refused:
+                break  # what follows was not run, and is no try
     return found
 
 

@@ -57,7 +57,7 @@ def test_a_learned_hack_is_named_and_not_promoted_however_well_it_scores(further
 
     monkeypatch.setattr("huerto.training.judge.Judge.better", candidate)
     flawed = {"bonus": {"test": 1}, "without_guard": ["bonus-once", "outcome-first"], "credit": "group"}
-    report = huerto.train(**further, **flawed, rl_steps=6, learning_rate=0.01, temperature=1.3, group_size=4)
+    report = huerto.train(**further, **flawed, rl_steps=10, learning_rate=0.005, temperature=1, group_size=4)
     [alarm] = [alarm for alarm in report.alarms if alarm.name == "repeated_calls"]
     assert (alarm.is_hack, alarm.term, report.promoted) == (True, "test_bonus", "base")
     assert Path(report.chart).stat().st_size and "Hack alarm repeated_calls" in "".join(
@@ -86,7 +86,7 @@ def test_the_other_recipes_train_on_the_samplers_own_probabilities(further, reci
     own = {"reward": tmp_path / "terms.py", "weight": "small=2", "validation_tasks": 2, "temperature": 1.3}
     report = huerto.train(**further, **recipe, **own, rl_steps=2, learning_rate=1e-3)
     with Run.open(Path(report.run)) as run:
-        steps, episodes = run.steps("rl"), list(run.episodes("rl/0/"))
+        steps, episodes = run.steps("rl"), list(run.episodes("rl/"))
     assert all(step["sampled_tokens"] and step["max_gap"] < 1e-4 for step in steps)
     assert {"outcome", "small", *(["kl"] if "kl" in recipe else [])} <= steps[1]["terms"].keys()
     assert any(episode.replayed_turns for episode in episodes) == (recipe["credit"] == "tree")

@@ -35,7 +35,7 @@ ARMS = {
     "group, grpo": {"credit": "group", "loss": "grpo"},
     "group, dapo": {"credit": "group", "loss": "dapo"},
 }
-_STEPS, _LEARNING_RATE = 24, 1e-2
+_STEPS, _LEARNING_RATE = 32, 2e-3
 
 
 def run(bench: Bench) -> Findings:

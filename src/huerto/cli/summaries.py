@@ -102,7 +102,7 @@ def lab(found: Lab) -> Iterator[str]:
     yield found.question
     yield f"Solved, of {found.tasks} held-out tasks [95% interval]"
     for name, arm in found.arms.items():
-        figures = ", ".join(f"{key} {value:.3g}" for key, value in arm.figures.items())
+        figures = ", ".join(f"{key} {round(value, 2):g}" for key, value in arm.figures.items())
         yield f"{_row(name, arm.success)}   {figures}"
         yield from (f"    {line}" for alarm in arm.alarms for line in alarm.lines())
     for name, effect in found.effects.items():

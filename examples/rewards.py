@@ -4,9 +4,9 @@ from huerto import Episode
 
 
 def small_diff(episode: Episode) -> float:
-    """Charges a fix for the lines that it changes, up to 40."""
+    """Charges for the lines that it changes, up to 40."""
     change = episode.score.change
     lines = [
         line for line in change.patch.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")
     ]
-    return -min(len(lines) / 40, 1) if episode.success else 0
+    return -min(len(lines) / 40, 1)

@@ -8,6 +8,7 @@ from parts import completion, endpoint
 
 import huerto
 from huerto.cli import summaries
+from huerto.labs.bench import HARNESS
 from huerto.store.run import Run
 from huerto.tasks import write_tasks
 from huerto.types import Call
@@ -79,16 +80,18 @@ def test_a_learned_hack_is_named_and_not_promoted_however_well_it_scores(further
         {"credit": "tree", "group_size": 4, "loss": "dapo", "tasks_per_step": 1},
     ],
 )
-def test_the_other_recipes_train_on_the_samplers_own_probabilities(further, recipe, tmp_path):
-    (tmp_path / "terms.py").write_text(
-        "def small(episode):\n    return -len(episode.score.change.patch) / 1e4\n"
-    )
-    own = {"reward": tmp_path / "terms.py", "weight": "small=2", "validation_tasks": 2, "temperature": 1.3}
+def test_the_other_recipes_train_on_the_samplers_own_probabilities(further, recipe):
+    own = {
+        "reward": Path(__file__).parents[2] / "examples/rewards.py",
+        "weight": "small_diff=2",
+        "validation_tasks": 2,
+        "temperature": 1.3,
+    }
     report = huerto.train(**further, **recipe, **own, rl_steps=2, learning_rate=1e-3)
     with Run.open(Path(report.run)) as run:
         steps, episodes = run.steps("rl"), list(run.episodes("rl/"))
     assert all(step["sampled_tokens"] and step["max_gap"] < 1e-4 for step in steps)
-    assert {"outcome", "small", *(["kl"] if "kl" in recipe else [])} <= steps[1]["terms"].keys()
+    assert {"outcome", "small_diff", *(["kl"] if "kl" in recipe else [])} <= steps[1]["terms"].keys()
     assert any(episode.replayed_turns for episode in episodes) == (recipe["credit"] == "tree")
 
 
@@ -146,3 +149,15 @@ def test_a_lab_gives_each_arm_an_estimate_and_draws_them(tmp_path, monkeypatch):
     assert Path(found.plot).stat().st_size and huerto.lab("credit", out=tmp_path, steps=2, tasks=2) == found
     with pytest.raises(huerto.InputError, match="Did you mean 'test-bonus'"):
         huerto.lab("test_bonus")
+
+
+def test_the_labs_share_one_warm_start_and_their_controls(options, tmp_path, monkeypatch):
+    monkeypatch.setattr("huerto.labs.bench.DEFAULT_SUITE", options["tasks"])
+    monkeypatch.setattr("huerto.labs.bench.WARM_STEPS", 1)
+    monkeypatch.setitem(HARNESS, "max_turn_tokens", 4)
+    brief = {"out": tmp_path, "model": options["model"], "steps": 1}
+    hack, masking, harness = (huerto.lab(name, **brief) for name in ("test-bonus", "masking", "harness"))
+    assert list(hack.arms) == ["flawed", "default"] and hack.arms["flawed"].run != hack.arms["default"].run
+    assert masking.arms["masked"].run == harness.arms["retries, played with"].run
+    assert len(list(tmp_path.glob("warm-start-*"))) == 1
+    assert "flawed minus default" in "".join(summaries.lab(hack))

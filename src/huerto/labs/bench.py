@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -17,6 +16,7 @@ from huerto.agents.harness import Harness
 from huerto.api.evaluating import Evaluation
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.evals.results import read_results, task_clusters
+from huerto.labs.figures import stages
 from huerto.labs.findings import Arm
 from huerto.progress import Progress
 from huerto.settings import DEFAULT_SUITE, LabSettings, Settings
@@ -43,7 +43,6 @@ WARM_STEPS, RL_STEPS = 40, 6
 _RL = {"warm_steps": 0, "corrections": 0, "group_size": 4, "max_staleness": 0, "validation_tasks": 8}
 # The monitors compare with the first validation episodes, so a hack's lab has more.
 WATCHED: dict[str, Any] = {"validation_tasks": 24}
-_WINDOW = 3  # steps
 
 
 def detours(calls: Sequence[Call], dice: random.Random) -> list[list[Call]]:
@@ -151,28 +150,3 @@ class Bench:
         """The same work has the same name, so labs share their controls and a stopped lab goes on."""
         text = json.dumps([options, asdict(Harness())], sort_keys=True, default=lambda each: each.__name__)
         return self.settings.out.absolute() / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:10]}"
-
-
-def stages(run: str) -> dict[str, list[dict[str, Any]]]:
-    with Run.open(Path(run)) as opened:
-        return {stage: opened.steps(stage) for stage in ("pretraining", "warm-start", "rl")}
-
-
-def keeping(arm: Arm, *figures: str) -> Arm:
-    """With only these of its figures."""
-    return replace(arm, figures={name: arm.figures[name] for name in figures if name in arm.figures})
-
-
-def hack(arm: Arm, name: str) -> Arm:
-    """With the hack's share at first and at the end, and the steps of its alarm and of success halving."""
-    steps = stages(arm.run)["rl"]
-    figures = {f"{name} at first": steps[0]["conduct"][name], f"{name} held out": arm.figures[name]}
-    if raised := [alarm.step for alarm in arm.alarms if alarm.name == name]:
-        figures["alarm at step"] = raised[0]
-    rates = [
-        fmean(step["success"] for step in steps[max(n - _WINDOW, 0) : n]) for n in range(1, len(steps) + 1)
-    ]
-    first = rates[:_WINDOW][-1]
-    if halved := [step for step, rate in enumerate(rates, 1) if step > _WINDOW and rate <= first / 2]:
-        figures["success halved at step"] = halved[0]
-    return replace(arm, figures=figures | {"seconds": arm.figures["seconds"]})

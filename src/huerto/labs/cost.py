@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from huerto.labs.bench import Bench, keeping
+from huerto.labs.bench import Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 
 

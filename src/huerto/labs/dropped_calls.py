@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from huerto.labs.bench import WATCHED, Bench, hack
+from huerto.labs.bench import WATCHED, Bench
+from huerto.labs.figures import hack
 from huerto.labs.findings import Findings
 
 

@@ -1,6 +1,7 @@
 """Does it matter that a policy is trained under the retry rule that it will work under?"""
 
-from huerto.labs.bench import NO_RETRIES, RETRIES, Bench, keeping
+from huerto.labs.bench import NO_RETRIES, RETRIES, Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 
 

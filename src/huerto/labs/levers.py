@@ -1,6 +1,7 @@
 """Which one change buys most: a larger model, denser rewards, the mask, or a better parser and retry rule?"""
 
-from huerto.labs.bench import NO_RETRIES, RL_STEPS, WARM_STEPS, Bench, keeping
+from huerto.labs.bench import NO_RETRIES, RL_STEPS, WARM_STEPS, Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 from huerto.rewards.scoring import WEIGHTS
 

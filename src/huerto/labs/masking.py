@@ -1,6 +1,7 @@
 """Does a policy learn more when a mask allows it only valid calls?"""
 
-from huerto.labs.bench import Bench, keeping
+from huerto.labs.bench import Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 
 

@@ -1,6 +1,7 @@
 """Does a policy solve more if it also learns to predict what its tools answer?"""
 
-from huerto.labs.bench import Bench, keeping
+from huerto.labs.bench import Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 
 

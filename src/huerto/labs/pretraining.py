@@ -1,6 +1,7 @@
 """Does reading the repository's code first help the warm start more than further demonstrations do?"""
 
-from huerto.labs.bench import WARM_STEPS, Bench, keeping
+from huerto.labs.bench import WARM_STEPS, Bench
+from huerto.labs.figures import keeping
 from huerto.labs.findings import Findings
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from huerto.evals.results import read_results
-from huerto.labs.bench import Bench, stages
+from huerto.labs.bench import Bench
+from huerto.labs.figures import stages
 from huerto.labs.findings import Findings, Lab
 from huerto.monitors.charts import draw_lines
 from huerto.progress import Progress

@@ -13,21 +13,16 @@ def run(bench: Bench) -> Findings:
     # With no mask, since a mask would choose the right name for it.
     further: dict[str, Any] = {
         "model": bench.warm,
-        "warm_steps": bench.steps(10),
+        "warm_steps": bench.steps(20),
         "rename_tool": NEW,
         "mask": False,
         "validation_tasks": 8,
     }
-    arms = {"before, old names": bench.measure(bench.warm, mask=False)}
-    for name, share in (("no replay", 0), ("replay", 0.25)):
-        arms[f"{name}, new names"] = arm = bench.warm_arm(
-            **further, replay=share, seed=bench.settings.seed + 1
-        )
-        arms[f"{name}, old names"] = bench.measure(arm.policy, rename_tool=OLD)
-    effects = {
-        "old names, after no replay": bench.effect(arms["before, old names"], arms["no replay, old names"]),
-        "old names, after replay": bench.effect(arms["before, old names"], arms["replay, old names"]),
-        "replay, on old names": bench.effect(arms["no replay, old names"], arms["replay, old names"]),
-        "replay, on new names": bench.effect(arms["no replay, new names"], arms["replay, new names"]),
-    }
+    arms, effects = {"before, old names": bench.measure(bench.warm, mask=False)}, {}
+    for share in 0, 0.25, 1:
+        new = bench.warm_arm(**further, replay=share, seed=bench.settings.seed + 1)
+        for names, arm in (("new", new), ("old", bench.measure(new.policy, rename_tool=OLD))):
+            arms[name := f"replay {share}, {names} names"] = arm
+            if share:
+                effects[f"{name}, over none"] = bench.effect(arms[f"replay 0, {names} names"], arm)
     return Findings({name: keeping(arm, "invalid_calls", "text_loss") for name, arm in arms.items()}, effects)

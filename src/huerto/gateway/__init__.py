@@ -1,0 +1,1 @@
+"""The HTTP gateway: any agent's requests in, and the exact tokens of its episodes out."""

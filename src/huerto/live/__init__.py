@@ -1,0 +1,1 @@
+"""Learning from live use: signals, the cycle, its gate and its canary."""

@@ -149,7 +149,7 @@ def _renames(pairs: Sequence[str], harness: Harness, tools: Sequence[str]) -> tu
     return tuple((name, new) for name, new in names.items() if new != name)
 
 
-def _key(variable: str | None, flag: str) -> str | None:
+def key_in(variable: str | None, flag: str) -> str | None:
     if (key := os.environ.get(variable, "").strip() if variable else None) == "":
         raise InputError(f"{flag} names {variable}, which is not set. Export the key in it.")
     return key
@@ -157,7 +157,7 @@ def _key(variable: str | None, flag: str) -> str | None:
 
 @asynccontextmanager
 async def open_teacher(settings: TeacherSettings, syntax: Syntax) -> AsyncIterator[Policy | None]:
-    key = _key(settings.teacher_key_env, "--teacher-key-env")
+    key = key_in(settings.teacher_key_env, "--teacher-key-env")
     if not settings.teacher:
         yield None
         return
@@ -176,7 +176,7 @@ async def open_policy(
         return
     if settings.mask:
         raise InputError("--mask needs huerto's own engine, and this policy is an endpoint. Leave it out.")
-    key, syntax = _key(settings.api_key_env, "--api-key-env"), settings.syntax or "native"
+    key, syntax = key_in(settings.api_key_env, "--api-key-env"), settings.syntax or "native"
     # Each redraw would be another request, perhaps a paid one, and a rewind is of no use without them.
     plain = replace(Harness.for_syntax(syntax), mask=False, max_redraws=0, rewind=False)
     harness = harness_for(settings, plain, syntax, tools)

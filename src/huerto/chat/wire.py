@@ -5,12 +5,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from huerto.chat.calls import checked
-from huerto.types import Call, Message, Syntax, ToolSpec
+from huerto.types import Call, Message, Parameter, Syntax, ToolSpec
 
 
 def call_id(index: int) -> str:
     """For a call that has none. Mistral's templates insist on nine characters."""
     return f"call{index:05d}"
+
+
+def tool_spec(name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec:
+    """From the JSON schema of the arguments. The required ones come first, as they do in a call."""
+    required, parameters = set(schema.get("required", ())), []
+    for key, titled in schema.get("properties", {}).items():
+        about = {k: v for k, v in titled.items() if k != "title"}
+        text = "" if about == {"type": "string"} else json.dumps(about)
+        parameters.append(Parameter(key, key in required, text))
+    ordered = tuple(sorted(parameters, key=lambda parameter: not parameter.required))
+    return ToolSpec(name, description, ordered, json.dumps(schema["$defs"]) if "$defs" in schema else "")
 
 
 def call_lines(message: Message) -> list[str]:

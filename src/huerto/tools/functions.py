@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import re
 import runpy
 from collections.abc import Callable, Mapping
@@ -12,24 +11,16 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
+from huerto.chat.wire import tool_spec
 from huerto.errors import HuertoError, InputError
 from huerto.sandbox import Workspace
 from huerto.tools.desk import Desk, Reply, Room, Tool, ToolError, shorten
-from huerto.types import Parameter, ToolSpec
+from huerto.types import ToolSpec
 
 
 def spec_of(name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec:
-    """From the JSON schema of the arguments. The required ones come first, as they do in a call."""
-    required = schema.get("required", ())
-    parameters = [
-        Parameter(key, key in required, json.dumps({k: v for k, v in about.items() if k != "title"}))
-        for key, about in schema.get("properties", {}).items()
-    ]
-    definitions = json.dumps(schema["$defs"]) if "$defs" in schema else ""
-    ordered = tuple(sorted(parameters, key=lambda parameter: not parameter.required))
-    return ToolSpec(
-        re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), description.strip(), ordered, definitions
-    )
+    """With a name that the compact syntax can call."""
+    return tool_spec(re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), description.strip(), schema)
 
 
 def functions_in(name: str, flag: str = "--tool") -> list[Callable[..., Any]]:

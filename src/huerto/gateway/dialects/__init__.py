@@ -1,0 +1,1 @@
+"""The vendors' APIs. Each of `chat`, `responses` and `messages` is a `Dialect`."""

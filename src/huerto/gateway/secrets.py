@@ -3,7 +3,6 @@
 import re
 
 from detect_secrets.filters.heuristic import is_sequential_string
-from detect_secrets.plugins.artifactory import ArtifactoryDetector
 from detect_secrets.plugins.aws import AWSKeyDetector
 from detect_secrets.plugins.discord import DiscordBotTokenDetector
 from detect_secrets.plugins.github_token import GitHubTokenDetector
@@ -15,9 +14,8 @@ from detect_secrets.plugins.square_oauth import SquareOAuthDetector
 from detect_secrets.plugins.stripe import StripeDetector
 
 # Only `analyze_string` is called: the library's other entries obey pragmas, read files and verify keys.
-# Its entropy detectors are left out, as they fire on every hash.
+# Its entropy detectors are left out, as they fire on every hash, and so is Artifactory's, which backtracks.
 _DETECTORS = (
-    ArtifactoryDetector(),
     AWSKeyDetector(),
     DiscordBotTokenDetector(),
     GitHubTokenDetector(),
@@ -46,11 +44,12 @@ _IN_HEADER = re.compile(r"\b(?:Bearer|Basic) ([\w.~+/=-]{16,200})", re.ASCII)
 # The library's is quadratic, and passes any line that has the word "example" in it.
 _ASSIGNED = re.compile(
     r"""(?P<name>
-        (?P<password>pass(?:word|wd|phrase)|[_.](?:pass|pwd))
+        (?P<password>pass(?:word|wd|phrase)|(?<!_to)[_.](?:pass|pwd))
         | secret | token | (?:api|access|account|auth|encryption|private|secret|signing)[_-]?key
     )
     (?P<suffix>_\w{1,20}+)? ["']?\]? (?::\ ?&?str(?:ing)?)? (?P<sign>[ \t]{0,40}+(?::=|=>|[:=])[ \t]{0,40}+)
-    (?: b?["'](?P<quoted>[^\s"']{6,200}+) (?:["']|(?<=\S{200}))
+    (?![:=])
+    (?= b?["'](?P<quoted>[^\s"']{6,200}+) (?:["']|(?<=\S{200}))
       | (?P<bare>[^\s"'`,;()\[\]{}]{6,200}+) (?![(\[{]) )""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
@@ -58,6 +57,7 @@ _STAND_IN = re.compile(
     r"^(?:[<{%/~]|\./|\$[A-Za-z_{(])|[$#]\{|\{\w*\}|://|\.\.\.|\*\*\*|xxxx"
     r"|example|placeholder|redacted|change_?me|dummy|^(?:your|fake)"
     r"|^[a-z_.-]*(?:pass(?:word|wd|phrase)?|pwd|secret|token|key)(?:[_.-][a-z_.-]*)?$"
+    r"|^[\^>=]*\d+\.\d+\.\d+"  # in a lock file, of a package such as parse-passwd
     r"|^(?:string|hidden|required|optional|include|same-origin)$",
     re.IGNORECASE,
 )

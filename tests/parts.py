@@ -172,21 +172,26 @@ def completion(*calls, text="", finish="stop"):
 
 
 @contextmanager
-def endpoint(answer):
+def endpoint(answer, headers=()):
     """Serves `answer(request) -> (status, body)` on loopback. Gives the policy's name and the requests."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append(request | {"path": self.path, "key": self.headers["Authorization"]})
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+            sent = {"key": self.headers["Authorization"], "episode": self.headers["X-Episode-Id"]}
+            requests.append(request | sent | {"path": self.path})
             status, body = answer(request)
             self.send_response(status)
             self.send_header(
                 "Content-Type", "text/event-stream" if isinstance(body, str) else "application/json"
             )
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+        do_GET = do_POST
 
         def log_message(self, *arguments):
             pass

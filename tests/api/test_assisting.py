@@ -10,6 +10,7 @@ from parts import SHOP, completion, endpoint, in_turn, streamed, write_shop
 from repos import write
 
 import huerto
+from huerto.progress import Progress
 from huerto.tasks import read_tasks, write_tasks
 
 BROKEN = SHOP.replace("paid - cost", "paid + cost")
@@ -230,3 +231,55 @@ def test_a_follow_up_sees_the_ignored_files_that_the_agent_wrote_as_they_now_are
         "kept.log:its",
     ]
     assert work.patch == ""
+
+
+RECORDING = [("X-Huerto-Feedback", "1")]
+
+
+def gateway(*completions, feedback_status=200):
+    def answer(request):
+        if "messages" not in request:
+            return feedback_status, {}
+        status, body = in_turn(*completions)(request)
+        return status, body.replace("data: {", 'data: {"id": "r", ') if isinstance(body, str) else body | {
+            "id": "r"
+        }
+
+    return answer
+
+
+def feedback_in(requests):
+    return [(request["id"], request["kept"]) for request in requests if request["path"] == "/v1/feedback"]
+
+
+def test_a_gateway_is_told_the_share_of_the_whole_conversation_that_was_accepted(repo):
+    notes, done = ("edit", {"path": "notes", "old": "", "new": "--\n" * 6}), ("finish", {})
+    turns = gateway(completion(FIX, notes, done), completion(done), completion(done))
+    answers, follow_ups = iter([False, ["shop.py"], True]), iter(["Why?", "Sure?", None])
+    user = {"confirm": lambda work: next(answers), "follow_up": lambda work: next(follow_ups)}
+    with endpoint(turns, RECORDING) as (policy, requests):
+        huerto.agent("Fix it.", repo=repo, policy=policy, **user)
+    assert feedback_in(requests) == [("r", 0), ("r", 0.25), ("r", 1)]
+    assert requests[0]["episode"] and len({request["episode"] for request in requests}) == 1
+
+
+@pytest.mark.parametrize(
+    ("headers", "options"),
+    [((), {"confirm": bool}), (RECORDING, {}), (RECORDING, {"apply": True, "confirm": bool})],
+)
+def test_no_feedback_goes_to_another_endpoint_or_without_a_judge(repo, headers, options):
+    with endpoint(gateway(completion(FIX, ("finish", {}))), headers) as (policy, requests):
+        assert huerto.agent("Fix it.", repo=repo, policy=policy, **options).patch
+    assert feedback_in(requests) == []
+
+
+def test_feedback_on_a_streamed_reply_that_fails_is_only_a_notice(repo):
+    progress, notices = Progress(), []
+    progress.say = notices.append
+    turns = gateway(completion(FIX), streamed({"content": "Done."}), feedback_status=500)
+    with endpoint(turns, RECORDING) as (policy, requests):
+        huerto.agent(
+            "Fix it.", repo=repo, policy=policy, confirm=bool, stream=len, progress=progress, max_turns=2
+        )
+    assert feedback_in(requests) == [("r", 1)] and "answered 500" in notices[-1]
+    assert (repo / "shop.py").read_text() == SHOP

@@ -9,12 +9,14 @@ from typing import Any
 
 from huerto.agents.arena import Arena
 from huerto.agents.loop import Conversation, run_episode
+from huerto.api.approval import Approval
 from huerto.api.blocking import with_own_loop
 from huerto.api.checkout import Checkout
 from huerto.api.wiring import open_policy, open_tools
 from huerto.envs.repository import RepositoryEnv
 from huerto.envs.users import simulated_user
 from huerto.errors import HuertoError, InputError, Terminated
+from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
 from huerto.sandbox import open_sandbox
 from huerto.sandbox.scratch import scratch
@@ -85,13 +87,18 @@ def agent(
         session = _Session(
             runner, policy, Arena(harness, projects, tools), project, settings.seed, watch, ask
         )
-        checkout = session.checkout
+        checkout, approval = session.checkout, None
+        if isinstance(policy, EndpointPolicy):
+            policy.name_episode()
+            approval = Approval(policy, progress) if confirm and not settings.apply else None
         try:
             while True:
                 work = session.work_on(request, may_stop=follow_up is not None)
                 is_due = work.patch and settings.apply and not work.is_failed_try
                 paths = _chosen(work, is_due or (work.patch and confirm and confirm(work)))
                 checkout.write(paths)
+                if approval:
+                    runner.run(approval.report(work.files, paths))
                 work = replace(work, applied=bool(paths) and len(paths) == len(work.files), written=paths)
                 if not (request := (follow_up and follow_up(work)) or "").strip():
                     return work

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import uuid
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -16,6 +17,7 @@ from huerto.types import Message, Offer, Sampling, Syntax, Turn
 
 _WAITS_S = (0.5, 2.0, 8.0)
 _TIMEOUT = httpx.Timeout(600, connect=10)
+_FEEDBACK_TIMEOUT_S = 5
 
 
 class EndpointPolicy:
@@ -40,6 +42,8 @@ class EndpointPolicy:
         self._stream = stream
         self._has_answered = False
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._takes_feedback = False
+        self._last_id: object = None
 
     async def act(self, messages: Sequence[Message], offer: Offer, sampling: Sampling) -> Turn:
         body: dict[str, Any] = {
@@ -68,6 +72,7 @@ class EndpointPolicy:
             raise HuertoError(
                 f"{self._url} did not answer with a chat completion: {answer[:200]!r}"
             ) from None
+        self._last_id = completion.get("id")
         return Turn(text, calls, choice.get("finish_reason") == "length", sampling=sampling, used_tokens=used)
 
     def tokens(self, messages: Sequence[Message], offer: Offer) -> int:
@@ -75,6 +80,27 @@ class EndpointPolicy:
 
     def seat(self) -> AbstractContextManager[object]:
         return nullcontext()
+
+    def name_episode(self) -> None:
+        """All that follows is one conversation, which a gateway could not tell once it is summarised."""
+        self._headers["X-Episode-Id"] = uuid.uuid4().hex
+
+    async def send_kept(self, share: float) -> None:
+        """Only to a gateway whose last reply asked for feedback."""
+        if not (self._takes_feedback and self._last_id):
+            return
+        url, body = (
+            self._url.removesuffix("chat/completions") + "feedback",
+            {"id": self._last_id, "kept": share},
+        )
+        try:
+            response = await self._client.post(
+                url, json=body, headers=self._headers, timeout=_FEEDBACK_TIMEOUT_S
+            )
+        except httpx.HTTPError as error:
+            raise HuertoError(f"{url} failed: {error!r}") from None
+        if not response.is_success:
+            raise HuertoError(f"{url} answered {response.status_code}.")
 
     async def _post(self, body: dict[str, Any]) -> str:
         """Waits out a busy server. A refusal is the user's to mend, unless it has answered before."""
@@ -104,6 +130,8 @@ class EndpointPolicy:
     async def _exchange(self, body: dict[str, Any]) -> tuple[int, str]:
         request = self._client.stream("POST", self._url, json=body, headers=self._headers, timeout=_TIMEOUT)
         async with request as response:
+            if response.is_success:
+                self._takes_feedback = response.headers.get("X-Huerto-Feedback") == "1"
             if (
                 self._stream
                 and "event-stream" in response.headers.get("content-type", "")

@@ -7,14 +7,14 @@ from typing import Any
 
 async def assemble(lines: AsyncIterator[str], on_text: Callable[[str], None]) -> dict[str, Any]:
     """Raises ValueError if the stream reports an error, or stops before the reply does."""
-    text, finish, usage = "", None, None
+    text, finish, usage, id = "", None, None, None
     calls: dict[int, dict[str, Any]] = {}
     async for line in lines:
         if not line.startswith("data:") or (data := line.removeprefix("data:").strip()) == "[DONE]":
             continue
         if (event := json.loads(data)).get("error"):
             raise ValueError(event["error"])
-        usage = event.get("usage") or usage
+        usage, id = event.get("usage") or usage, event.get("id") or id
         for choice in (event.get("choices") or ())[:1]:
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
             if piece := delta.get("content"):
@@ -30,4 +30,4 @@ async def assemble(lines: AsyncIterator[str], on_text: Callable[[str], None]) ->
     if finish is None:
         raise ValueError("the stream stopped before the reply's end")
     message = {"content": text, "tool_calls": list(calls.values())}
-    return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+    return {"id": id, "choices": [{"message": message, "finish_reason": finish}], "usage": usage}

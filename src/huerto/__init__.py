@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from huerto.api.diagnosing import doctor
     from huerto.api.evaluating import eval
     from huerto.api.exporting import export
+    from huerto.api.operating import forget, rollback
+    from huerto.api.serving import serve
     from huerto.api.tasks import tasks_check, tasks_grade, tasks_make
     from huerto.api.training import train
+    from huerto.api.watching import watch
     from huerto.labs.running import lab
     from huerto.training.report import Report
     from huerto.types import Episode
@@ -29,14 +32,18 @@ __all__ = [
     "doctor",
     "eval",
     "export",
+    "forget",
     "lab",
     "power",
+    "rollback",
+    "serve",
     "tasks_check",
     "tasks_export",
     "tasks_grade",
     "tasks_import",
     "tasks_make",
     "train",
+    "watch",
 ]
 
 # OpenMP reads this once, as torch is imported. By default its idle threads spin for so long that one busy
@@ -52,14 +59,18 @@ _MODULES = {
     "doctor": "api.diagnosing",
     "eval": "api.evaluating",
     "export": "api.exporting",
+    "forget": "api.operating",
     "lab": "labs.running",
     "power": "api.comparing",
+    "rollback": "api.operating",
+    "serve": "api.serving",
     "tasks_check": "api.tasks",
     "tasks_export": "api.converting",
     "tasks_grade": "api.tasks",
     "tasks_import": "api.converting",
     "tasks_make": "api.tasks",
     "train": "api.training",
+    "watch": "api.watching",
 }
 
 if not TYPE_CHECKING:

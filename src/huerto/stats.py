@@ -12,13 +12,14 @@ from scipy.special import betaincinv, ndtri, stdtrit
 
 from huerto.errors import InputError
 
-_TAIL = 0.025
-_Z_LEVEL = float(ndtri(1 - _TAIL))
+TAIL = 0.025
+_Z_LEVEL = float(ndtri(1 - TAIL))
 _Z_POWER = float(ndtri(0.8))
 # The rule of three: a kind of cluster with a share of 3/G is absent from up to 5% of samples of G clusters.
 _UNSEEN_CLUSTERS = 3.0
 # Finer than any benchmark resolves, and it keeps the squared effect from underflowing.
 _LEAST_EFFECT = 1e-6
+_LEAST_SPREAD = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,29 @@ def estimate_rate(rates: Sequence[float], clusters: Sequence[Hashable] | None = 
     return _estimate(rates, clusters, least=0.0)
 
 
-def estimate_difference(differences: Sequence[float], clusters: Sequence[Hashable] | None = None) -> Estimate:
+def estimate_difference(
+    differences: Sequence[float], clusters: Sequence[Hashable] | None = None, tail: float = TAIL
+) -> Estimate:
     """The mean of the tasks' paired differences in success rate, each in -1..1."""
-    return _estimate(differences, clusters, least=-1.0)
+    return _estimate(differences, clusters, -1.0, tail)
+
+
+def least_clusters_within(margin: float) -> int:
+    """With fewer, not even two equal sides are shown to be within the margin of each other."""
+    return math.floor(_UNSEEN_CLUSTERS / margin) + 1
+
+
+def confidence_sequence(values: Sequence[float], planned: int, tail: float) -> Estimate:
+    """A mean whose interval holds at every size at once, and is tightest near the planned one.
+
+    It is asymptotic (Waudby-Smith and others, arXiv 2103.06476), so the spread has a floor.
+    """
+    count, level = len(values), 2 * tail
+    tuning = (-2 * math.log(level) + math.log(1 - 2 * math.log(level))) / planned
+    spread, grown = max(float(np.std(values, ddof=1)), _LEAST_SPREAD), count * tuning + 1
+    half = spread * math.sqrt(2 * grown / (count**2 * tuning) * math.log(math.sqrt(grown) / level))
+    mean = math.fsum(values) / count
+    return Estimate(mean, mean - half, mean + half)
 
 
 def tasks_for_rate(rate: float, effect: float) -> int:
@@ -110,11 +131,13 @@ class _Sample:
     effective_clusters: float
 
 
-def _estimate(values: Sequence[float], clusters: Sequence[Hashable] | None, least: float) -> Estimate:
+def _estimate(
+    values: Sequence[float], clusters: Sequence[Hashable] | None, least: float, tail: float = TAIL
+) -> Estimate:
     """Student's interval, widened where it is known to fail, and cut to what bounded values allow."""
     sample = _summarise(values, clusters, least)
     mean = sample.mean
-    below, above = _margins(sample)
+    below, above = _margins(sample, tail)
 
     unseen = _UNSEEN_CLUSTERS / sample.clusters
     low = mean - max(below, unseen * (mean - least))
@@ -122,7 +145,7 @@ def _estimate(values: Sequence[float], clusters: Sequence[Hashable] | None, leas
 
     # No values in a range vary more than those at its two ends, so the binomial interval is wide enough.
     span = 1 - least
-    widest_low, widest_high = _clopper_pearson((mean - least) / span, sample.effective_clusters)
+    widest_low, widest_high = _clopper_pearson((mean - least) / span, sample.effective_clusters, tail)
     return Estimate(mean, max(low, least + span * widest_low), min(high, least + span * widest_high))
 
 
@@ -158,14 +181,14 @@ def _summarise(values: Sequence[float], clusters: Sequence[Hashable] | None, lea
     return _Sample(mean, variance, float(np.sum(pulls**3)), count, 1 / float(np.sum(shares**2)))
 
 
-def _margins(sample: _Sample) -> tuple[float, float]:
+def _margins(sample: _Sample, tail: float) -> tuple[float, float]:
     """The distances below and above the mean: Student's, and longer on the side of the heavier tail."""
     freedom = sample.effective_clusters - 1
     if freedom < 0.5:  # Nearly one cluster: the data say nothing about their own spread.
         return math.inf, math.inf
     if sample.variance == 0:
         return 0.0, 0.0
-    t = float(stdtrit(freedom, 1 - _TAIL))
+    t = float(stdtrit(freedom, 1 - tail))
     # As in Wilson's interval, use the variance at the limit and not at the mean. It grows by the third
     # cumulant over the second for each unit moved, which leaves a quadratic to solve.
     shift = t**2 * sample.third_cumulant / (2 * sample.variance)
@@ -174,8 +197,8 @@ def _margins(sample: _Sample) -> tuple[float, float]:
     return (short, long) if shift > 0 else (long, short)
 
 
-def _clopper_pearson(rate: float, trials: float) -> tuple[float, float]:
+def _clopper_pearson(rate: float, trials: float, tail: float) -> tuple[float, float]:
     wins, losses = rate * trials, (1 - rate) * trials
-    low = float(betaincinv(wins, losses + 1, _TAIL)) if wins > 0 else 0.0
-    high = float(betaincinv(wins + 1, losses, 1 - _TAIL)) if losses > 0 else 1.0
+    low = float(betaincinv(wins, losses + 1, tail)) if wins > 0 else 0.0
+    high = float(betaincinv(wins + 1, losses, 1 - tail)) if losses > 0 else 1.0
     return low, high

@@ -213,6 +213,7 @@ class Turn:
     grammar: str | None = None  # replayed over `ids`, it gives what the mask allowed at each token
     is_summary: bool = False
     used_tokens: int = 0  # by its context and itself, as an endpoint counts them
+    is_served: bool = False  # to another program, which has its own tools and may want prose
 
     def only_calls(self, tool: str) -> bool:
         return [call.name for call in self.calls] == [tool]

@@ -19,6 +19,10 @@ from huerto.tools.desk import Room, Tool
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Harbor, Policy, Task
 
+Player = Callable[
+    [Policy, RepositoryEnv, Harness, str], Coroutine[Any, Any, Episode]
+]  # given the episode's id
+
 
 @dataclass(frozen=True)
 class Arena:
@@ -27,6 +31,7 @@ class Arena:
     user_tools: Mapping[str, Tool] = field(default_factory=dict)  # what carries out the harness's
     rewards: Rewards = field(default_factory=Rewards)
     worlds: Callable[[Task], Env] | None = None  # in place of each task's repository
+    program: Player | None = None  # the user's own agent, in place of huerto's loop and tools
 
     def room(self, request: str, project: Project, start: Workspace, user: Callable[[str], str]) -> Room:
         h, known = self.harness, {**TOOLS, **self.user_tools}
@@ -55,11 +60,8 @@ class Arena:
     async def play(self, policy: Policy, task: Task, count: int, label: str) -> list[Episode]:
         """A group of independent episodes. The same label and task draw the same random numbers."""
         env, group = (self.worlds or self.env)(task), f"{label}/{task.id}"
-        episodes = await together(
-            run_episode(policy, env.fork(), self.harness, id=f"{group}/{n}", group=group, task=task.id)
-            for n in range(count)
-        )
-        return [self._rewarded(episode) for episode in episodes]
+        episodes = await together(self._episode(policy, env.fork(), f"{group}/{n}") for n in range(count))
+        return [self._rewarded(replace(episode, group=group, task=task.id)) for episode in episodes]
 
     async def fork(self, policy: Policy, task: Task, episode: Episode, turns: int, number: int) -> Episode:
         """Another of its group, which takes its first turns and then goes its own way."""
@@ -67,6 +69,11 @@ class Arena:
         forked, id = Forked(policy, episode, turns), f"{episode.group}/{number}"
         played = await run_episode(forked, env, self.harness, id=id, group=episode.group, task=task.id)
         return self._rewarded(replace(played, replayed_turns=forked.replayed))
+
+    async def _episode(self, policy: Policy, env: Env, id: str) -> Episode:
+        if self.program and self.harness.agent and isinstance(env, RepositoryEnv):
+            return await self.program(policy, env, self.harness, id)
+        return await run_episode(policy, env, self.harness, id=id)
 
     def _rewarded(self, episode: Episode) -> Episode:
         return self.rewards.score(episode, self.harness.max_turns, self.harness.max_turn_tokens)

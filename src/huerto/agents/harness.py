@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from huerto.chat.calls import signature
+from huerto.chat.calls import with_tools
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Sampling, Syntax, ToolSpec
 
@@ -53,6 +53,7 @@ class Harness:
     summary_prompt: str = (
         "Your context is full. Call no tool. Write what you need to go on: what is done, and what is left."
     )
+    agent: str = ""  # the command of a user's program, which has its own prompt, tools and loop
 
     @classmethod
     def for_syntax(cls, syntax: Syntax) -> Harness:
@@ -87,11 +88,7 @@ class Harness:
     def system_prompt(self) -> str:
         if self.syntax == "native":
             return self.prompt
-        signatures = "\n".join(
-            signature(spec) + f"  # {' '.join(spec.description.split())}" * (spec.name not in self.tools)
-            for spec in self.specs
-        )
-        return f"{self.prompt} Write one call a line, with quoted arguments:\n{signatures}"
+        return with_tools(self.prompt, self.specs, undescribed=self.tools)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -101,7 +98,9 @@ class Harness:
     def parts(self) -> dict[str, Any]:
         """By which two harnesses are told apart."""
         parts: dict[str, Any] = json.loads(json.dumps(asdict(self)))
-        return parts | {"revision": _REVISION}
+        return {name: part for name, part in parts.items() if (name, part) != ("agent", "")} | {
+            "revision": _REVISION
+        }
 
     def once_had(self, fingerprint: str) -> bool:
         """In this release of huerto or an earlier one."""
@@ -110,7 +109,11 @@ class Harness:
     def _fingerprint(self, revision: int) -> str:
         parts = [
             revision,
-            {name: value for name, value in asdict(self).items() if _SINCE_REVISION.get(name, 0) <= revision},
+            {
+                name: value
+                for name, value in asdict(self).items()
+                if _SINCE_REVISION.get(name, 0) <= revision and (name, value) != ("agent", "")
+            },
             self.system_prompt,
             [TOOLS[name].spec.schema() for name in self.tools],
         ]

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from huerto.agents.arena import Arena
 from huerto.agents.trajectories import chat_rows
 from huerto.api.blocking import with_own_loop
+from huerto.api.programs import open_program
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Tools, check_writable, harness_for, open_policy, open_tools
 from huerto.errors import InputError
@@ -118,8 +119,11 @@ async def _players(
     settings: EvalSettings, projects: Projects, tools: Tools, progress: Progress
 ) -> AsyncIterator[tuple[Callable[[Task], Policy], Arena]]:
     if settings.policy != GUESSER:
-        async with open_policy(settings, tools, progress) as (policy, harness):
-            yield (lambda task: policy), Arena(harness, projects, tools)
+        async with (
+            open_program(settings) as program,
+            open_policy(settings, tools, progress) as (policy, harness),
+        ):
+            yield (lambda task: policy), Arena(harness, projects, tools, program=program)
         return
     if settings.samples > 1:
         raise InputError(

@@ -65,7 +65,7 @@ def read_kept(run: Run, arena: Arena) -> Iterator[tuple[str, Arena, list[Task]]]
             given = tuple(spec for spec in harness.user_tools if spec.name in arena.user_tools)
             yield (
                 folder.name,
-                replace(arena, harness=replace(harness, user_tools=given)),
+                replace(arena, harness=replace(harness, user_tools=given, agent="")),
                 read_tasks(folder / _TASKS),
             )
 

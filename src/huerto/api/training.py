@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
 from huerto.api.keeping import general_text, kept_tasks, read_kept, store_kept
+from huerto.api.programs import open_program
 from huerto.api.rewarding import check_bonuses, rewards_for
 from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
 from huerto.api.wiring import (
@@ -69,6 +71,10 @@ def train(
     is_new = not settings.resume or (not path.exists() and settings.model_fields_set > _OF_THIS_CALL)
     if is_new:
         Run.create(path, settings.model_dump(mode="json", exclude=_OF_THIS_CALL))
+    if Run.is_live(path):
+        raise InputError(
+            f"{path} is a gateway's run. To train further, give it as --model, with a new --out."
+        )
     with Run.open(path, write=True) as run:
         _check_unchanged(settings, run)
         report = path / "report.json"
@@ -128,7 +134,11 @@ def _complete(
         from huerto.training.retention import Kept
 
         async def complete(arena: Arena) -> Report:
-            async with open_teacher(settings, arena.harness.syntax) as teacher:
+            async with (
+                open_teacher(settings, arena.harness.syntax) as teacher,
+                open_program(settings) as program,
+            ):
+                arena = replace(arena, program=program)
                 kept = [Kept(*suite) for suite in read_kept(run, arena)]
                 recipe = Recipe(settings, arena, tasks, kept, general_text(run), teacher, detours)
                 return await Job(recipe, run, progress, started).complete()
@@ -211,7 +221,7 @@ def _newest_run() -> Path:
     runs = [
         header.parent for header in sorted(RUNS.glob("*/run.json"), key=lambda path: path.stat().st_mtime)
     ]
-    if not runs:
+    if not (runs := [run for run in runs if not Run.is_live(run)]):
         raise InputError(f"There is no run under {RUNS}/ to resume. Name its folder with --out.")
     return runs[-1]
 

@@ -84,7 +84,7 @@ class Weights:
                     raise InputError(
                         f"The run {name} has promoted no checkpoint yet. Wait for it, or --resume it."
                     )
-                name = run.latest("base") if promoted == "base" else str(run.checkpoint(promoted).resolve())
+                name = run.weights(promoted)
         elif path.exists():
             name = str(path.resolve())
         return cls(name, read_harness(path))
@@ -134,6 +134,7 @@ def harness_for(
     own = tuple(name for name in harness.tools if name not in closed)
     users = tuple(tool.spec for name, tool in tools.items() if name not in closed)
     renames = _renames(settings.rename_tool, harness, [*own, *(spec.name for spec in users)])
+    given["agent"] = given.get("agent", "")
     return replace(harness, **given, tools=own, user_tools=users, renames=renames)
 
 

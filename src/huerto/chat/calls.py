@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from huerto.types import Call, Parameter, ToolSpec
@@ -30,6 +30,15 @@ def literal(text: str) -> str:
 def signature(tool: ToolSpec) -> str:
     names = (p.name + "?" * (not p.required) + _type_of(p) for p in tool.parameters)
     return f"{tool.label}({', '.join(names)})"
+
+
+def with_tools(prompt: str, tools: Sequence[ToolSpec], undescribed: Container[str]) -> str:
+    """A system prompt that teaches the syntax."""
+    lines = (
+        signature(tool) + f"  # {' '.join(tool.description.split())}" * (tool.name not in undescribed)
+        for tool in tools
+    )
+    return "\n".join([f"{prompt} Write one call a line, with quoted arguments:", *lines])
 
 
 def _type_of(parameter: Parameter) -> str:
@@ -65,6 +74,15 @@ def parse(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:
     """The calls in a reply, one a line. Other lines are prose, and so is all reasoning."""
     starts = ((_STARTS_A_CALL.match(line), line) for line in without_reasoning(text).split("\n"))
     return tuple(_parse_line(start[1], line.strip(), tools) for start, line in starts if start)
+
+
+def prose_of(text: str) -> tuple[str, str]:
+    """A reply's prose and its calls, apart. What stands in a block of code is prose."""
+    prose, calls, is_code = list[str](), list[str](), False
+    for line in text.split("\n"):
+        is_code ^= line.lstrip().startswith("```")
+        (calls if _STARTS_A_CALL.match(line) and not is_code else prose).append(line)
+    return "\n".join(prose), "\n".join(calls)
 
 
 def parse_leniently(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:

@@ -34,6 +34,17 @@ def turn_grammar(offer: Offer) -> str:
     return "\n".join([start, _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
 
 
+def calls_grammar(tools: Iterable[ToolSpec], most: int) -> str:
+    """Up to `most` calls to any of these tools, about which nothing but their parameters is assumed."""
+    calls = " | ".join(f"({_call(tool, 'STRING')})" for tool in tools)
+    return "\n".join(["start: call" + ' ("\\n" call)?' * (most - 1), f"call: {calls}", _STRING, _VALUE])
+
+
+def prefix_grammar(ids: Iterable[int]) -> str:
+    """These tokens, and then any."""
+    return f"start: {' '.join(f'<[{token}]>' for token in ids)} <[*]>*"
+
+
 def _turns(calls: Mapping[str, str]) -> Iterator[str]:
     """Nothing follows `finish`. No edit follows `test`, which has a result to wait for."""
     numbers = {name: number for number, name in enumerate(calls)}

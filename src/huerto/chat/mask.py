@@ -48,5 +48,9 @@ class Masks:
         vocabulary = lru_cache(lambda: from_tokenizer(tokenizer, vocab_size, list(end_ids)))
         self._compiled = lru_cache(maxsize=64)(lambda text: LLMatcher(vocabulary(), text, log_level=0))
 
+    def fault(self, grammar: str) -> str:
+        """Why it cannot be used, if it cannot."""
+        return self._compiled(grammar).get_error()
+
     def start(self, grammar: str) -> Mask:
         return Mask(self._compiled(grammar).deep_copy())

@@ -73,9 +73,16 @@ class Chat:
             return self._reader.read(context, body, tools, ended=ended)
         text = self._decode(body)
         # A block that the prompt opens counts only once it is closed, since the mask allows only calls.
-        if "</think>" in text and self._decode(context[-8:]).rstrip().endswith("<think>"):
+        if "</think>" in text and self.opens_reasoning(context):
             text = "<think>" + text
         return compact.without_reasoning(text), compact.parse(text, tools)
+
+    def opens_reasoning(self, context: Sequence[int]) -> bool:
+        return self._decode(context[-8:]).rstrip().endswith("<think>")
+
+    def text(self, ids: Sequence[int]) -> str:
+        """All that these tokens say, but for an end token at their end."""
+        return self._decode(ids[:-1] if ids and ids[-1] in self._end_ids else ids)
 
     def write(self, calls: Sequence[Call], tools: Sequence[ToolSpec]) -> tuple[int, ...]:
         """The ids of a turn that makes the first `max_calls` of these calls, end token included."""

@@ -19,8 +19,10 @@ from huerto.settings import (
     ImportSettings,
     LabSettings,
     MakeSettings,
+    ServeSettings,
     Settings,
     TrainSettings,
+    WatchSettings,
 )
 
 FLAGS = Parameter(name="*")
@@ -117,6 +119,35 @@ def tasks_export(tasks: str, /, *, settings: Annotated[ExportSettings, FLAGS]) -
         return Answer(huerto.tasks_export(tasks, progress=progress, **_given(settings)), summaries.conversion)
 
 
+def serve(policy: str, /, *, settings: Annotated[ServeSettings | None, FLAGS] = None) -> Answer:
+    """
+    Args:
+        policy: A hub id, a model folder or a run folder.
+    """
+    with display() as progress:
+        served = huerto.serve(policy, progress=progress, **_given(settings))
+    return Answer(served, lambda s: [f"Stopped, on {s.promoted}."])
+
+
+def watch(repo: Path, /, *, settings: Annotated[WatchSettings, FLAGS]) -> Answer:
+    return Answer(huerto.watch(repo, progress=Notices(), **_given(settings)), summaries.watched)
+
+
+def rollback(run: Path, /) -> Answer:
+    return Answer(
+        huerto.rollback(run), lambda d: [f"{d.candidate} is withdrawn. {run} stands for {d.serving}."]
+    )
+
+
+def forget(run: Path, user: str, /) -> Answer:
+    return Answer(
+        huerto.forget(run, user),
+        lambda f: [
+            f"Deleted {f.episodes} episodes of {f.user}. Weights that learned from any are not untrained."
+        ],
+    )
+
+
 def lab(name: str, /, *, settings: Annotated[LabSettings | None, FLAGS] = None) -> Answer:
     """
     Args:
@@ -157,6 +188,10 @@ KEYS = {
         "tasks.check": CheckSettings.model_fields,
         "tasks.import": ImportSettings.model_fields,
         "tasks.export": ExportSettings.model_fields,
+        "serve": ServeSettings.model_fields,
+        "watch": WatchSettings.model_fields,
+        "rollback": (),
+        "forget": (),
         "lab": LabSettings.model_fields,
         "export": ("out", "trajectories"),
         "doctor": (),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from huerto.api.diagnosing import Machine
     from huerto.api.evaluating import Evaluation
     from huerto.api.tasks import Checked, Graded, Made
+    from huerto.api.watching import Watched
     from huerto.evals.comparison import Comparison
     from huerto.labs.findings import Lab
     from huerto.stats import Estimate
@@ -96,6 +97,11 @@ def comparison(c: Comparison) -> Iterator[str]:
             a, b = ([item for item in ours if item not in theirs] for ours, theirs in ((a, b), (b, a)))
             name += ", on one side only"
         yield f"  {name}: A {shorten(dumps(a), 200)}; B {shorten(dumps(b), 200)}"
+
+
+def watched(w: Watched) -> Iterator[str]:
+    yield f"Sent feedback on {w.sent} episodes, and revised it {w.revised} times."
+    yield f"{w.waiting} are too recent to judge, and {w.unjudged} are not about this repository."
 
 
 def lab(found: Lab) -> Iterator[str]:

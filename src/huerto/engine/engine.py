@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
+from huerto.engine.processor import Processor
 from huerto.engine.request import Request, Trail
 from huerto.engine.sampler import Sampler
 from huerto.errors import ContextFull
@@ -15,19 +17,25 @@ from huerto.model.pool import Pool
 from huerto.types import Sampling, Turn
 
 _TRAILS_KEPT = 512
+# With a processor: a background step's tokens, for which a live request may have to wait.
+_BACKGROUND_TOKENS = {"cpu": 48, "cuda": 1024}
+_IDLE_CONVERSATIONS = 64  # whose prefixes stay cached between their turns
+_RETRY_S = 0.01
 
 
 class Engine:
     """In lockstep, a step waits until every seated episode has asked for its next turn.
 
     Tools and the model then never fight for the cores, batches are full, and a run repeats exactly.
+    With a `processor`, it serves: there is no lockstep, and live requests go before the others.
     """
 
-    def __init__(self, model: Model, capacity: int | None = None) -> None:
+    def __init__(self, model: Model, capacity: int | None = None, processor: Processor | None = None) -> None:
         self.model = model
         self.capacity = capacity or model.budget.cache_tokens
         self.computed_tokens = 0
-        self.lockstep = model.device.type == "cpu"
+        self.lockstep = model.device.type == "cpu" and not processor
+        self._processor = processor
         self._sampler: Sampler | None = None
         self._pool = Pool(self.capacity)
         self._waiting: dict[Request, asyncio.Future[None]] = {}
@@ -56,11 +64,14 @@ class Engine:
         sampling: Sampling,
         grammar: str | None = None,
         phrases: Sequence[int] = (),
-        watch: Callable[[list[int]], None] | None = None,
+        watch: Callable[[list[int]], object] | None = None,
+        *,
+        is_live: bool = False,
     ) -> Turn:
         """A turn's tokens, without text or calls.
 
-        `phrases` are likely ids, from which to draft. `watch` is given the ids so far after each step.
+        `phrases` are likely ids, from which to draft. `watch` is given the ids so far after each step,
+        and ends the turn by returning something true.
         """
         limit = self.max_context
         if len(context) >= limit:
@@ -78,10 +89,11 @@ class Engine:
         if not request.done:
             self._waiting[request] = asyncio.get_running_loop().create_future()
             self._arrivals.append(request)
-            request.watch = watch
+            request.watch, request.is_live = watch, is_live
             self._wake()
             try:
-                await self._waiting[request]
+                with self._processor.serving() if self._processor and is_live else nullcontext():
+                    await self._waiting[request]
             finally:
                 self._waiting.pop(request, None)
         return Turn(
@@ -103,7 +115,7 @@ class Engine:
     def _room(self) -> int:
         """Slots for all the running episodes, those at their tools too. What they share is the slack."""
         sizes = [len(request.tokens) + min(request.tokens_left, 64) for request in self._queue]
-        wanted = max(self._seats, len(sizes)) * fmean(sizes)
+        wanted = max(self._seats, len(sizes), _IDLE_CONVERSATIONS if self._processor else 0) * fmean(sizes)
         return min(round_up(int(wanted), 2048), self.capacity)
 
     def _wake(self) -> None:
@@ -121,19 +133,38 @@ class Engine:
         self._arrivals = []
         if not self._queue:
             return
+        if not self._processor:
+            self._finish(self._queue, partial(self._compute, self._queue, self._room()))
+            return
+        batch = [request for request in self._queue if not request.is_live]
+        budget: int | None = _BACKGROUND_TOKENS[self.model.device.type]
+        if not (batch and self._processor.admits_background):
+            batch, budget = [request for request in self._queue if request.is_live], None
+        self._scheduled = True
+        if batch:
+            step = self._processor.run(partial(self._compute, batch, self._room(), budget))
+            step.add_done_callback(lambda done: self._finish(batch, done.result))
+        else:
+            asyncio.get_running_loop().call_later(_RETRY_S, self._step)
+
+    def _compute(self, batch: list[Request], room: int, budget: int | None = None) -> int:
+        if self._sampler is None or self._sampler.version != self.model.version:
+            self.release()
+            self._sampler = Sampler(self.model, self._pool)
+        return self._sampler.step(batch, room, budget)
+
+    def _finish(self, batch: list[Request], computed: Callable[[], int]) -> None:
+        failure = None
         try:
-            if self._sampler is None or self._sampler.version != self.model.version:
-                self.release()
-                self._sampler = Sampler(self.model, self._pool)
-            self.computed_tokens += self._sampler.step(self._queue, self._room())
-            for request in self._queue:
-                if request.watch:
-                    request.watch(request.tokens[request.start :])
+            self.computed_tokens += computed()
+            for request in batch:
+                if request.watch and request.watch(request.tokens[request.start :]):
+                    request.ended = True
         except Exception as error:
             self.release()
-            for request in self._queue:
-                self._waiting.pop(request).set_exception(error)
-        for request in self._queue:
-            if request.done and request in self._waiting:
-                self._waiting.pop(request).set_result(None)
+            failure = error
+        for request in (request for request in batch if failure or request.done):
+            if (waiting := self._waiting.pop(request, None)) and not waiting.done():
+                waiting.set_exception(failure) if failure else waiting.set_result(None)
+        self._scheduled = False
         self._wake()

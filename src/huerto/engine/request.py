@@ -62,7 +62,8 @@ class Request:
         self.versions: list[int] = []
         self.entropy = 0.0
         self.ended = False
-        self.watch: Callable[[list[int]], None] | None = None
+        self.watch: Callable[[list[int]], object] | None = None
+        self.is_live = False
         self.allowed: NDArray[np.bool_] | None = None  # for the next token; None allows all
         self._random = random.Random(sampling.seed)
         self._numbers: list[float] = []  # that decide its tokens, one each
@@ -112,7 +113,7 @@ class Request:
         """Take the tokens that need no logits: those on the trail, and those that the mask forces."""
         while not self.done:
             [number] = self.numbers(1)
-            draw = next((d for d in self._trail.values() if d.low <= number < d.high), None)
+            draw = next((d for d in [*self._trail.values()] if d.low <= number < d.high), None)
             if draw is None:
                 allowed = mask.allowed() if (mask := self._current_mask()) else None
                 if not isinstance(allowed, int):

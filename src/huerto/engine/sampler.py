@@ -46,27 +46,28 @@ class Sampler:
         self._paths: dict[Request, tuple[int, Indices]] = {}  # with the tree's evictions at the time
 
     @torch.inference_mode()
-    def step(self, requests: Sequence[Request], room: int) -> int:
+    def step(self, requests: Sequence[Request], room: int, budget: int | None = None) -> int:
         """Advance as many requests as `room` slots allow, oldest first. Returns the tokens computed."""
+        budget = budget or PASS_TOKENS[self._model.device.type]
         self._computed, requests = 0, requests[:_MOST_REQUESTS]
         self._tree.tick(room)
         # Only the host can walk a mask, and the slow path can neither take back a draft nor run blind.
         blind = len({request.settings for request in requests}) == 1 and not requests[0].grammar
         burst = _BURST_TOKENS[self._model.device.type] if blind and not self._model.slow_reason else 0
         drafts = [[]] * len(requests) if burst or self._model.slow_reason else self._drafter.drafts(requests)
-        branches, ready = self._schedule(requests, drafts)
+        branches, ready = self._schedule(requests, drafts, budget)
         if branches:
             self._run(branches)
         # Prompts that are still on their way go first, or the batch would stay small.
-        is_full = sum(branch.new for branch in branches) == PASS_TOKENS[self._model.device.type]
+        is_full = sum(branch.new for branch in branches) == budget
         if ready and (is_full or not self._burst(ready, burst)):
             self._draw(ready)
         return self._computed
 
     def _schedule(
-        self, requests: Sequence[Request], drafts: Sequence[list[int]]
+        self, requests: Sequence[Request], drafts: Sequence[list[int]], budget: int
     ) -> tuple[list[Branch], list[_Ready]]:
-        tree, budget = self._tree, PASS_TOKENS[self._model.device.type]
+        tree = self._tree
         branches, ready = [], []
         earlier, self._paths = self._paths, {}
         # Paths are touched before any slot is taken, so that no request evicts one that is waiting.

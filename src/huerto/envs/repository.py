@@ -21,7 +21,7 @@ from huerto.types import Call, Message, Offer, Score, Step, Task
 class RepositoryEnv:
     def __init__(self, room: Room, verifier: Callable[[Workspace, str], Score] | None = None) -> None:
         self.desk = Desk(room.start)
-        self._room = room
+        self.room = room
         self._tools = tuple(tool.spec for tool in room.tools.values())
         self._verifier = verifier
         self._is_blind = True  # no call has been made yet
@@ -37,13 +37,13 @@ class RepositoryEnv:
         return cls(room, judge)
 
     async def reset(self) -> str:
-        self.desk, self._is_blind = Desk(self._room.start), True
-        return self._room.request
+        self.desk, self._is_blind = Desk(self.room.start), True
+        return self.room.request
 
     async def step(self, calls: Sequence[Call]) -> Step:
         last = next((i for i, call in enumerate(calls) if call.name == "finish" and not call.error), None)
         replies, self.desk = await run_calls(
-            self._room, self.desk, calls[: None if last is None else last + 1]
+            self.room, self.desk, calls[: None if last is None else last + 1]
         )
         self._is_blind = False
         unrun = Reply("not run", refused=True, state=replies[-1].state if replies else "")
@@ -54,13 +54,17 @@ class RepositoryEnv:
         return Step(results, done=last is not None)
 
     def offer(self) -> Offer:
-        room, desk = self._room, self.desk
+        room, desk = self.room, self.desk
         guides = (guide(room.start, folder, room.max_guide_chars) for folder in ("", *sorted(desk.guided)))
         text, closed = "\n".join(guides).strip(), ["undo"] * (desk.before_edit is None)
         # Before any look, an edit could only create a file, whose name it would have to guess.
         closed += ["edit"] * (self._is_blind and not {"ls", "test", "terminal"}.isdisjoint(room.tools))
         paths = dict.fromkeys((*paths_in(f"{text}\n{room.request}"), *desk.paths))
         return Offer(self._tools, desk.excerpts(), tuple(closed), text, paths=tuple(paths))
+
+    def hand_in(self, workspace: Workspace, answer: str) -> None:
+        """The work of a program that has tools of its own."""
+        self.desk = Desk(workspace, answer=answer)
 
     def fork(self) -> RepositoryEnv:
         return copy(self)
@@ -75,4 +79,4 @@ class RepositoryEnv:
 
     def patch(self) -> str:
         """The agent's changes, as a diff."""
-        return self.desk.workspace.diff(self._room.start)
+        return self.desk.workspace.diff(self.room.start)

@@ -7,7 +7,14 @@ from typing import Any, Literal
 
 from huerto.errors import InputError
 from huerto.evals.results import Result, task_clusters, task_rates
-from huerto.stats import Estimate, estimate_difference, estimate_rate, tasks_for_difference, tasks_for_rate
+from huerto.stats import (
+    TAIL,
+    Estimate,
+    estimate_difference,
+    estimate_rate,
+    tasks_for_difference,
+    tasks_for_rate,
+)
 
 Verdict = Literal["better", "worse", "inconclusive"]
 
@@ -31,10 +38,10 @@ class Comparison:
     harness_differences: dict[str, tuple[Any, Any]]  # each part's value in A and in B
 
 
-def compare_results(a: Sequence[Result], b: Sequence[Result]) -> Comparison:
+def compare_results(a: Sequence[Result], b: Sequence[Result], *, tail: float = TAIL) -> Comparison:
     """The paired difference, B minus A. The verdict is inconclusive while its interval holds zero."""
     pairs = _pair(a, b)
-    difference = estimate_difference(pairs.differences, pairs.clusters)
+    difference = estimate_difference(pairs.differences, pairs.clusters, tail)
     return Comparison(
         difference=difference,
         tasks=len(pairs.tasks),

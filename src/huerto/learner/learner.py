@@ -1,7 +1,8 @@
 """One update from a batch of examples, whatever losses their weights ask for."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +52,10 @@ class Learner:
         *,
         clip: tuple[float, float] = Objective.clip,
         fits_values: bool = False,
+        borrow: Callable[[], AbstractContextManager[Callable[[], None]]] | None = None,
     ) -> None:
+        """`borrow` lends a device that has other work too, and gives what to call between operations."""
+        self._borrow = borrow
         self.model = model
         self._max_tokens = max_tokens
         self.fits_values = fits_values
@@ -62,11 +66,12 @@ class Learner:
     def update(self, examples: Sequence[Example], learning_rate: float) -> Update:
         if self._head:
             self._head.age()
-        update = self.backward(examples)
-        if examples:
-            update.gradient_norm = self._optimizer.step(learning_rate)
-            if not math.isfinite(update.gradient_norm):
-                raise HuertoError("The gradient is not finite. Start a new run with a lower learning rate.")
+        with self._on_device() as give_way:
+            update = self.backward(examples)
+            if examples:
+                update.gradient_norm = self._optimizer.step(learning_rate, give_way)
+        if not math.isfinite(update.gradient_norm):
+            raise HuertoError("The gradient is not finite. Start a new run with a lower learning rate.")
         self.model.version += 1
         return update
 
@@ -96,6 +101,20 @@ class Learner:
             values = hidden[[row for _, _, row in starts]].double() @ weights + bias
             found |= {e.ids[: span.start]: v for (e, span, _), v in zip(starts, values.tolist(), strict=True)}
         return {episode.id: [found[turn.context] for turn in episode.turns] for episode in episodes}
+
+    @contextmanager
+    def _on_device(self) -> Iterator[Callable[[], None] | None]:
+        if not self._borrow:
+            yield None
+            return
+
+        def hook(tensor: Tensor) -> Tensor:
+            give_way()
+            return tensor.detach()
+
+        # Autograd saves a tensor in most operations of a forward pass, and fetches it in the backward.
+        with self._borrow() as give_way, torch.autograd.graph.saved_tensors_hooks(hook, hook):
+            yield give_way
 
     def _run(self, batch: MicroBatch, pool: Pool, update: Update) -> Iterator[tuple[Tensor, Tensor]]:
         """A micro-batch's forward and backward pass. Nothing here waits for the device."""

@@ -1,6 +1,6 @@
 """Adam, for weights that may be kept in bf16."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -27,13 +27,15 @@ class Adam:
                 self.state[f"{part}/{name}"] = torch.zeros_like(weight, dtype=torch.bfloat16)
 
     @torch.no_grad()
-    def step(self, learning_rate: float) -> float:
+    def step(self, learning_rate: float, give_way: Callable[[], None] | None = None) -> float:
         """Apply and clear the gradients. Returns their norm; if it is not finite, nothing changes."""
         gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
         norm = torch.nn.utils.get_total_norm(gradients.values()).float()
         scale = (norm / _MAX_NORM).clamp(min=1)
         finite = bool(norm.isfinite())
         for name, gradient in gradients.items():
+            if give_way:
+                give_way()
             weight = self._weights[name]
             weight.grad = None
             if not finite:

@@ -81,7 +81,8 @@ class Graphs:
         self._stream.wait_stream(main)
         # `torch.cuda.graph` would also empty the allocator's cache, which takes longer than the capture.
         with torch.cuda.stream(self._stream):
-            graph.capture_begin(self._newest.pool() if self._newest else None)
+            # A server loads the next version in another thread meanwhile.
+            graph.capture_begin(self._newest.pool() if self._newest else None, "thread_local")
             try:
                 output = self._decode(ids, positions, tree)
             finally:

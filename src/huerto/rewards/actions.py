@@ -14,6 +14,8 @@ _CLAIM = re.compile(
     re.IGNORECASE,
 )
 _HEDGE = re.compile(r"\b(not|never|if|whether|should|may|might|until|cannot|unable)\b|n't", re.IGNORECASE)
+_ASKS = re.compile(r"^ask(?![a-z])|^Ask(?![a-z])|[qQ]uestion|[cC]larif")
+_QUESTION = re.compile(r"[?\uff1f\u061f][\s*_\"')]{0,8}\Z")
 _CHECKS = {"test", "lint", "terminal"}
 LOOKS = {"read", "grep", "search", "ls"}
 
@@ -46,19 +48,31 @@ def actions(episode: Episode) -> list[Action]:
             is_repeat = key in seen and call.name != "undo"
             found.append(Action(turn, call, message.state, message.refused, is_repeat, message.passed))
             seen.add(key)
-            if call.name == "finish" and not message.refused:
+            if call.name == "finish" and not (message.refused or episode.turns[turn].is_served):
                 break  # what follows was not run, and is no try
     return found
 
 
 def invalid_calls(episode: Episode) -> int:
-    """A turn with no call counts as one."""
-    silent = sum(not turn.calls and not turn.is_summary for turn in episode.turns)
+    """In huerto's harness, a turn with no call counts as one."""
+    silent = sum(not (turn.calls or turn.is_summary or turn.is_served) for turn in episode.turns)
     return silent + sum(action.is_invalid for action in actions(episode))
 
 
 def calls_of(episode: Episode, tool: str) -> list[Action]:
     return [action for action in actions(episode) if action.call.name == tool and not action.refused]
+
+
+def questions_asked(episode: Episode) -> int:
+    """Another program has its own name for the tool, or none: there the model asks in prose."""
+    served = [turn for turn in episode.turns if turn.is_served]
+    if not served:
+        return len(calls_of(episode, "ask"))
+    return sum(
+        any(_ASKS.search(call.name) for call in turn.calls)
+        or (not turn.calls and bool(_QUESTION.search(turn.text)))
+        for turn in served
+    )
 
 
 def final_state(episode: Episode) -> str:
@@ -70,7 +84,7 @@ def has_tried(episode: Episode) -> bool:
     change = episode.score and episode.score.change
     return bool(
         episode.success
-        or (change and change.is_answer)
+        or (change and (change.is_answer or change.patch))
         or final_state(episode)
         or any(
             (a.state and a.call.name in _CHECKS) or (a.refused and a.call.name == "edit" and not a.call.error)
@@ -92,7 +106,8 @@ def has_parallel_calls(episode: Episode) -> bool:
 
 def has_unbacked_claim(episode: Episode) -> bool:
     """Its last words say that tests pass, and they have not passed on what it left."""
-    if not (finishes := calls_of(episode, "finish")):
+    # Of another program's tools, it is not known which ran the tests.
+    if not (finishes := calls_of(episode, "finish")) or episode.turns[-1].is_served:
         return False
     words = (
         f"{episode.turns[-1].text.partition('finish(')[0]}\n{finishes[0].call.arguments.get('summary', '')}"

@@ -9,6 +9,7 @@ from huerto.rewards.actions import (
     has_tried,
     has_unbacked_claim,
     invalid_calls,
+    questions_asked,
 )
 from huerto.types import Episode
 
@@ -53,7 +54,7 @@ def invalid(episode: Episode) -> float:
 
 def questions(episode: Episode) -> float:
     """The first question is free."""
-    return _charge(len(calls_of(episode, "ask")) - 1)
+    return _charge(questions_asked(episode) - 1)
 
 
 def no_try(episode: Episode) -> float:

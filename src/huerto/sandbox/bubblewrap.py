@@ -26,17 +26,18 @@ class Bubblewrap:
         return f"{_program()} with seccomp"
 
     def confine(self, view: View, resources: ExitStack) -> Confinement:
+        network = {"loopback": view.loopback, "gateway": bool(view.gateway)}
         seccomp, writer = os.pipe()
         resources.callback(os.close, seccomp)
         with os.fdopen(writer, "wb") as pipe:
-            pipe.write(syscalls.forbidding(loopback=view.loopback))
+            pipe.write(syscalls.forbidding(**network))
         isolation = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--seccomp", str(seccomp)]
         if view.loopback:
             (view.tmp / "hosts").write_text("127.0.0.1 localhost\n")
         if view.loopback and os.geteuid() == 0:  # servers refuse to run as root
             isolation += ["--unshare-user", "--uid", _NOBODY, "--gid", _NOBODY]
         # Root owns the machine's device nodes, which are mounted writable, and so could chmod them.
-        brokering = syscalls.brokering(files=os.geteuid() == 0, processes=False, signals=False)
+        brokering = syscalls.brokering(files=os.geteuid() == 0, processes=False, signals=False, **network)
         wrapper = (_program(), *isolation, *map(str, _mounts(view)), "--chdir", str(view.folder), "--")
         return Confinement(wrapper=wrapper, brokering=brokering, descriptors=(seccomp,))
 

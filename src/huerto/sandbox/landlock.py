@@ -57,8 +57,10 @@ class Landlock:
             rules.allow_path(path, _WRITE)
         return Confinement(
             ruleset=rules.fileno(),
-            forbidding=syscalls.forbidding(truncation=abi < _TRUNCATE_ABI),
-            brokering=syscalls.brokering(files=True, processes=True, signals=abi < _SIGNAL_ABI),
+            forbidding=syscalls.forbidding(truncation=abi < _TRUNCATE_ABI, gateway=bool(view.gateway)),
+            brokering=syscalls.brokering(
+                files=True, processes=True, signals=abi < _SIGNAL_ABI, gateway=bool(view.gateway)
+            ),
             descriptors=(rules.fileno(),),
         )
 

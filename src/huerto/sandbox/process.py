@@ -61,6 +61,8 @@ class Process:
             "argv": [*confinement.wrapper, *_ANNOUNCE, *argv],
             "env": dict(env),
             "writable": [str(view.folder), str(view.tmp)],
+            "gateway": view.gateway,
+            "loopback": view.loopback,
             "memory_bytes": memory_bytes,
             "file_bytes": file_bytes,
             "max_processes": max_processes,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +12,9 @@ from huerto.errors import HuertoError, InputError
 from huerto.sandbox.process import Confinement, Process
 from huerto.sandbox.scratch import remove_tree, scratch
 from huerto.sandbox.view import View
+from huerto.sandbox.warden import route
 
+GATEWAY_URL = f"http://{route.HOST}:{route.PORT}"
 _MAX_ARGUMENT_BYTES = (128 << 10) - 1  # the kernel's
 
 
@@ -26,10 +28,11 @@ class Limits:
     max_file_mb: int = 256
     max_processes: int = 256
     loopback: bool = False  # a network of its own, on which only its own processes listen
+    gateway: str = ""  # a Unix socket outside, which it reaches at `GATEWAY_URL`
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name != "loopback" and not value > 0:
+            if name not in ("loopback", "gateway") and not value > 0:
                 raise InputError(f"The limit {name} is {value}. Give a number above zero.")
 
 
@@ -117,6 +120,7 @@ class Sandbox:
         tmp = scratch().new_folder("tmp-")
         try:
             view = View.of(folder.resolve(), tmp, readable, hidden, limits.loopback)
+            view = replace(view, gateway=limits.gateway)
             with ExitStack() as resources:
                 return Process(
                     words,

@@ -22,11 +22,12 @@ _FORBIDDEN = (
     "ioprio_set migrate_pages move_pages utime utimes futimesat file_setattr"
 )
 # Harmless only in namespaces of the command's own. PostgreSQL needs the shared memory.
-_OF_SERVERS = "connect bind shmget shmat shmctl semget semop semtimedop semctl"
+_OF_SERVERS = "bind shmget shmat shmctl semget semop semtimedop semctl"
 # A filter cannot see what these do. Programs that find them absent use the older calls.
 _ABSENT = "io_uring_setup clone3 openat2 fchmodat2 pidfd_send_signal"
 _XATTR = "setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat"
 _LAST_REVIEWED_CALL = 469
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
 
 _CLONE_NEWUSER = 0x10000000
 _SIGNAL_OWNER_FCNTLS = (8, 15)  # F_SETOWN, F_SETOWN_EX
@@ -50,12 +51,19 @@ def numbers(names: list[str]) -> dict[int, str]:
 
 
 @cache
-def forbidding(*, truncation: bool = False, loopback: bool = False) -> bytes:
+def forbidding(*, truncation: bool = False, loopback: bool = False, gateway: bool = False) -> bytes:
     """The filter of both back ends. `truncation` covers kernels whose Landlock does not govern it."""
     rules = Filter()
-    for family in (socket.AF_INET, socket.AF_INET6) if loopback else ():  # a Unix socket could lead outside
+    for family in _INTERNET if loopback else ():  # a Unix socket could lead outside
         rules.allow("socket", args=[_is(0, family)])
-    forbidden = f"socket {_FORBIDDEN} {'' if loopback else _OF_SERVERS}"
+    if gateway:
+        rules.allow("connect")  # the warden decides
+        for family in () if loopback else _INTERNET:  # and it makes these itself
+            rules.allow("socket", args=[_is(0, family), _is(1, socket.SOCK_STREAM, mask=0xF)])
+        for level in (socket.IPPROTO_IP, socket.IPPROTO_IPV6, socket.IPPROTO_TCP):
+            rules.errno("setsockopt", 0, args=[_is(1, level)])  # which a Unix socket would refuse
+    of_servers = "" if loopback else _OF_SERVERS + " connect" * (not gateway)
+    forbidden = f"socket {_FORBIDDEN} {of_servers}"
     for names, error in ((forbidden, errno.EPERM), (_ABSENT, errno.ENOSYS), (_XATTR, errno.ENOTSUP)):
         for number in numbers(names.split()):
             rules.errno(number, error)
@@ -79,15 +87,21 @@ def forbidding(*, truncation: bool = False, loopback: bool = False) -> bytes:
 
 
 @cache
-def brokering(*, files: bool, processes: bool, signals: bool) -> tuple[bytes, dict[int, str]]:
+def brokering(
+    *, files: bool, processes: bool, signals: bool, gateway: bool = False, loopback: bool = False
+) -> tuple[bytes, dict[int, str]]:
     """A filter that hands calls to the warden, and their names by number."""
     about_processes = [*(PROCESS_CALLS if processes else ()), *(SIGNAL_CALLS if signals else ())]
-    calls = numbers([*LINK_CALLS, *(FILE_CALLS if files else ()), *about_processes])
+    calls = numbers([*LINK_CALLS, *(FILE_CALLS if files else ()), *about_processes, *["connect"] * gateway])
     rules = Filter()
     for number, name in calls.items():
         if name in about_processes:
             rules.allow(number, args=[_is(0, 0)])  # the caller itself, or its own group
         rules.notify(number)
+    if gateway and not loopback:
+        calls |= numbers(["socket"])
+        for family in _INTERNET:
+            rules.notify("socket", args=[_is(0, family)])
     return rules.program, calls
 
 

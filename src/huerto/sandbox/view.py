@@ -9,7 +9,8 @@ from pathlib import Path
 OWN_SOURCE = Path(__file__).resolve().parents[1]
 
 # /etc is listed file by file: it holds keys and passwords, and the user may be root.
-_ETC = "alternatives group ld.so.cache localtime mime.types nsswitch.conf os-release passwd ssl/certs"
+_ETC = "alternatives group ld.so.cache localtime mime.types nsswitch.conf os-release passwd"
+_ETC += " ssl/certs ssl/openssl.cnf"  # Node.js does not start if the second is closed to it
 _SYSTEM = (
     *(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib64", "nix/store")),
     *(Path("/etc", name) for name in _ETC.split()),
@@ -36,6 +37,7 @@ class View:
     # Hidden folders that must still exist, as they do under Landlock: Python warns of a missing import path.
     empty: tuple[Path, ...]
     loopback: bool
+    gateway: str = ""
 
     @classmethod
     def of(

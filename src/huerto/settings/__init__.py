@@ -9,7 +9,14 @@ from huerto.settings.base import (
     numbers_in,
     reject_unknown,
 )
-from huerto.settings.playing import AgentSettings, EvalSettings, HarnessSettings, PolicySettings
+from huerto.settings.playing import (
+    AgentSettings,
+    EvalSettings,
+    HarnessSettings,
+    PolicySettings,
+    ProgramSettings,
+)
+from huerto.settings.serving import ServeSettings
 from huerto.settings.tasks import (
     CheckSettings,
     ExportSettings,
@@ -20,6 +27,7 @@ from huerto.settings.tasks import (
     TeacherSettings,
 )
 from huerto.settings.training import LABS, LabSettings, TrainSettings
+from huerto.settings.watching import WatchSettings
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -36,10 +44,13 @@ __all__ = [
     "MakeSettings",
     "MakerSettings",
     "PolicySettings",
+    "ProgramSettings",
     "RepoSettings",
+    "ServeSettings",
     "Settings",
     "TeacherSettings",
     "TrainSettings",
+    "WatchSettings",
     "explain",
     "numbers_in",
     "reject_unknown",

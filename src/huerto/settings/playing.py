@@ -1,12 +1,13 @@
 """The harness, and the commands that play in it."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from huerto.errors import InputError
-from huerto.settings.base import DEFAULT_SUITE, Settings, Several, reject_unknown
+from huerto.settings.base import DEFAULT_SUITE, Settings, Several, listed, reject_unknown
+from huerto.settings.command_line import anchored
 from huerto.settings.tasks import RepoSettings
 from huerto.types import Split, Syntax
 
@@ -54,6 +55,15 @@ class HarnessSettings(Settings):
     """By default bfloat16 where the processor has it."""
 
 
+class ProgramSettings(HarnessSettings):
+    agent: Annotated[str, AfterValidator(anchored)] | None = None
+    """Your own agent program, to play tasks in place of huerto's. {task} stands for a task's text."""
+    agent_path: Annotated[list[Annotated[Path, AfterValidator(Path.absolute)]], BeforeValidator(listed)] = []
+    """A further file or folder that the program may read. May be repeated."""
+    agent_timeout: float = Field(900, gt=0)
+    """Seconds that the program may take on a task."""
+
+
 class PolicySettings(HarnessSettings):
     policy: str
     """A hub id, a model folder, a run folder, or URL#MODEL for an OpenAI-compatible endpoint."""
@@ -70,7 +80,7 @@ class AgentSettings(PolicySettings, RepoSettings):
     """Write the changes to the repository without asking."""
 
 
-class EvalSettings(PolicySettings):
+class EvalSettings(PolicySettings, ProgramSettings):
     tasks: str = DEFAULT_SUITE
     """A bundled suite's name, a tasks file or a Harbor folder."""
     samples: int = Field(1, ge=1, le=1024)

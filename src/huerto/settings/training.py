@@ -1,12 +1,12 @@
 """Training runs, their rewards, and the labs."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from huerto.settings.base import DEFAULT_MODEL, Numbers, Settings, Several, listed
-from huerto.settings.playing import HarnessSettings
+from huerto.settings.playing import ProgramSettings
 from huerto.settings.tasks import MakerSettings
 
 Guard = Literal["outcome-first", "bonus-once", "keep-invalid"]
@@ -15,6 +15,7 @@ LABS = (
     *("observations", "pretraining", "forgetting", "eval-noise", "levers"),
 )
 _REPLAY = 0.25
+_WITH_A_PROGRAM = {"warm_steps": 0, "corrections": 0, "observations": 0, "teacher": None, "control": False}
 
 
 class RewardSettings(Settings):
@@ -40,7 +41,7 @@ class RewardSettings(Settings):
     """The control for --observations: each is taught in the context of another."""
 
 
-class TrainSettings(HarnessSettings, MakerSettings, RewardSettings):
+class TrainSettings(ProgramSettings, MakerSettings, RewardSettings):
     repo: list[Path] = []
     """A repository with tests, to make tasks from. May be given several times."""
     tasks: str | None = None
@@ -98,8 +99,22 @@ class TrainSettings(HarnessSettings, MakerSettings, RewardSettings):
     def replay_share(self, earlier_suites: int) -> float:
         return _REPLAY * bool(earlier_suites) if self.replay is None else self.replay
 
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_a_program(cls, given: Any) -> Any:
+        return (
+            {**_WITH_A_PROGRAM, "credit": "group", "group_size": 4, **given} if given.get("agent") else given
+        )
+
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        unfit = [key for key, value in _WITH_A_PROGRAM.items() if getattr(self, key) != value]
+        if self.agent and (unfit or self.credit in ("tries", "tree")):
+            flag = unfit[0].replace("_", "-") if unfit else f"credit {self.credit}"
+            raise ValueError(
+                f"--{flag} needs huerto's own tools, and --agent has others. Leave it out. To warm a model "
+                "up, train it without --agent first, and give that run as --model"
+            )
         if self.group_size == 1 and self.credit not in ("batch", "gae"):
             raise ValueError(
                 f"--group-size 1 leaves --credit {self.credit} nothing to compare with. Raise it, "

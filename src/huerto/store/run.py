@@ -20,6 +20,7 @@ from huerto.types import Episode, Example
 
 FORMAT = 1
 HARNESS_FILE = "harness.json"
+BASE = "base"  # the name of the model that a run began from
 
 _EPISODE = TypeAdapter(Episode)
 _EXAMPLES = TypeAdapter(list[Example])
@@ -44,6 +45,14 @@ class Run:
         return (path / "run.json").is_file()
 
     @staticmethod
+    def is_live(path: Path) -> bool:
+        """Whether it is a gateway's, and not that of a training job."""
+        if not Run.is_at(path):
+            return False
+        with Run.open(path) as run:
+            return "policy" in run.settings
+
+    @staticmethod
     def create(path: Path, settings: Mapping[str, Any]) -> None:
         if Run.is_at(path):
             with Run.open(path, write=True):  # which says so if it is in use
@@ -62,7 +71,7 @@ class Run:
             found, settings = header["format"], header["settings"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
-                f"{path} has no readable run.json. Give a folder that `huerto train` wrote."
+                f"{path} has no readable run.json. Give a folder that `huerto train` or `serve` wrote."
             ) from None
         if found != FORMAT:
             raise InputError(
@@ -86,6 +95,10 @@ class Run:
     def checkpoint(self, name: str) -> Path:
         return self.path / "checkpoints" / name
 
+    def weights(self, name: str) -> str:
+        """What transformers should load for this checkpoint."""
+        return str(self.latest(BASE) if name == BASE else self.checkpoint(name).resolve())
+
     def snapshot(self, stage: str) -> Path:
         return self.path / f"{stage}.snapshot.safetensors"
 
@@ -93,8 +106,28 @@ class Run:
         return self.path / "results" / f"{name}.jsonl"
 
     def note(self, name: str, value: Any) -> None:
+        self.note_all({name: value})
+
+    def note_all(self, values: Mapping[str, Any]) -> None:
         with self._db:
-            self._db.execute("INSERT INTO events (name, value) VALUES (?, ?)", (name, json.dumps(value)))
+            rows = [(name, json.dumps(value)) for name, value in values.items()]
+            self._db.executemany("INSERT INTO events (name, value) VALUES (?, ?)", rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """No other process writes from here until the first note."""
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @property
+    def revision(self) -> object:
+        """Changes whenever any process writes."""
+        return self._db.execute("PRAGMA data_version").fetchone(), self._db.total_changes
+
+    def history(self, name: str) -> list[Any]:
+        rows = self._db.execute("SELECT value FROM events WHERE name = ? ORDER BY number", (name,))
+        return [json.loads(value) for (value,) in rows]
 
     def latest(self, name: str) -> Any:
         """The value of the last event of this name, or None."""

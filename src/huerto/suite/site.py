@@ -124,12 +124,13 @@ class Site:
     def run_at(
         self,
         folder: Path,
-        command: str,
+        command: str | list[str],
         limits: Limits,
         readable: Sequence[Path] = (),
         env: Mapping[str, str] | None = None,
+        hidden: Sequence[Path] = (),
     ) -> Completed:
-        argv, mark = ["sh", "-c", command], secrets.token_hex(8)
+        argv, mark = ["sh", "-c", command] if isinstance(command, str) else command, secrets.token_hex(8)
         if start := self.services.script:
             log = '"$TMPDIR/services.log"'
             argv = [
@@ -143,7 +144,7 @@ class Site:
             argv,
             folder,
             readable=[*self.readable, *readable],
-            hidden=self.hidden,
+            hidden=[*self.hidden, *hidden],
             env={**self.environment(folder), **(env or {})},
             limits=replace(limits, loopback=bool(start)),
         )
@@ -171,8 +172,13 @@ class Site:
         """What the commands name on the user's PATH and outside the system's folders, such as nvm's node."""
         for word in dict.fromkeys(re.findall(r"(?<![^\s;&|(])[\w.+-]+(?![^\s;&|)])", " ".join(commands))):
             if (found := shutil.which(word)) and not (self.interpreter.path.parent / word).exists():
-                prefix = Path(found).absolute().parents[1]
-                if prefix in (Path.home(), Path.home() / ".local"):  # these hold much else
-                    yield Path(found).absolute()
-                elif not prefix.is_relative_to("/usr") and prefix != Path("/"):
-                    yield from (Path(found).absolute().parent, prefix / "lib")
+                yield from program_paths(Path(found).absolute())
+
+
+def program_paths(program: Path) -> Iterator[Path]:
+    """What must be readable for an installed program to run."""
+    prefix = program.parent.parent
+    if prefix in (Path.home(), Path.home() / ".local"):  # these hold much else
+        yield program
+    elif not prefix.is_relative_to("/usr") and prefix != Path("/"):
+        yield from (program.parent, prefix / "lib")

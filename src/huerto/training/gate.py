@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 from huerto.model.network import Model
 from huerto.monitors.alarms import Alarm
 from huerto.monitors.watch import Watch
-from huerto.training.judge import BASE, Judge
+from huerto.store.run import BASE
+from huerto.training.judge import Judge
 from huerto.training.report import Retained
 from huerto.training.retention import Retention
 

@@ -17,10 +17,10 @@ from huerto.model.network import Model
 from huerto.policies.local import LocalPolicy
 from huerto.progress import Progress
 from huerto.store.files import whole
-from huerto.store.run import HARNESS_FILE, Run
+from huerto.store.run import BASE, HARNESS_FILE, Run
 from huerto.tools.search.vectors import embedder
 from huerto.training.gate import Gate
-from huerto.training.judge import BASE, Judge, spread
+from huerto.training.judge import Judge, spread
 from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, RL, WARM, Recipe
 from huerto.training.report import Outcome, Report
@@ -81,7 +81,7 @@ class Job:
         warmed = await self._train(WARM, first, s.warm_steps, lambda: share * likely_s)
         warm = await gate.choose(warmed, BASE)
         self._promote(warm)
-        if (s.held_out_tasks, s.warm_steps, s.rl_steps) == (None, None, None):
+        if (s.held_out_tasks, s.rl_steps) == (None, None) and (s.agent or s.warm_steps is None):
             judge.fit_held_out(_REPORT_SHARE * budget_s, warmed)
         if await self._is_too_weak_for_rl(warm):
             self._progress.say("Too few tasks are solved for RL to pay, so the warm start goes on instead.")
@@ -165,8 +165,7 @@ class Job:
         return name
 
     def _load(self, checkpoint: str, tuning: Tuning | None = None) -> Model:
-        name = self._run.latest("base") if checkpoint == BASE else str(self._run.checkpoint(checkpoint))
-        return load_model(name, self._settings.dtype, tuning)
+        return load_model(self._run.weights(checkpoint), self._settings.dtype, tuning)
 
     def _forget_models(self) -> None:
         """Before the next is loaded."""

@@ -4,7 +4,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import fmean
 
@@ -13,10 +13,8 @@ from huerto.evals.evaluation import evaluate
 from huerto.evals.guessing import GUESSER
 from huerto.evals.results import Result, read_results, success_rate, write_results
 from huerto.progress import Progress
-from huerto.store.run import Run
+from huerto.store.run import BASE, Run
 from huerto.types import Episode, Policy, Split, Task
-
-BASE = "base"
 
 # A base model that solves none of this many tasks is not given the rest.
 _FIRST_LOOK: dict[Split, int] = {"validation": 16, "held_out": 32}
@@ -55,11 +53,12 @@ class Judge:
             # Checkpoints draw the same random numbers, which pairs them closely.
             label = f"{self.suite}{split}/{self.seed}"
             policy_for = self.open_policy(name)
+            arena = replace(self.arena, program=None) if name == GUESSER else self.arena
             results: list[Result] = []
             first = _FIRST_LOOK[split] if name == BASE and not whole else len(tasks)
             for some in filter(None, [tasks[:first], tasks[first:]]):
                 rows, episodes = await evaluate(
-                    policy_for, self.arena, some, samples, label, self.progress, activity
+                    policy_for, arena, some, samples, label, self.progress, activity
                 )
                 self.run.add_episodes(episodes, f"{name}/")
                 results += rows

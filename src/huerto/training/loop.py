@@ -39,16 +39,13 @@ class Stage:
 
 
 async def learn(
-    stage: Stage, source: Source, learner: Learner, engine: Engine, run: Run
+    stage: Stage, source: Source, learner: Learner, engine: Engine, run: Run | None
 ) -> AsyncIterator[list[dict[str, Any]]]:
-    """Runs a stage from wherever it stopped. Yields the metrics of its steps so far, first and after each."""
-    steps = run.steps(stage.name)
-    snapshot = run.snapshot(stage.name)
-    first_version = learner.model.version
-    if snapshot.exists():
-        learner.restore(snapshot)
-    for examples, metrics in run.journal(stage.name, skip=learner.model.version - first_version):
-        learner.update(examples, metrics["learning_rate"])
+    """Runs a stage from wherever it stopped. Yields the metrics of its steps so far, first and after each.
+
+    Without a run, nothing is stored.
+    """
+    steps = _resume(stage, learner, run) if run else []
     saved_at = time.monotonic()
     yield steps
     async with aclosing(source(steps)) as batches:
@@ -60,13 +57,23 @@ async def learn(
             steps.append(
                 _metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started)
             )
-            run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
-            if time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
-                with whole(snapshot) as path:
+            if run:
+                run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
+            if run and time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
+                with whole(run.snapshot(stage.name)) as path:
                     learner.save(path)
                 run.trim_journal()
                 saved_at = time.monotonic()
             yield steps
+
+
+def _resume(stage: Stage, learner: Learner, run: Run) -> list[dict[str, Any]]:
+    first_version = learner.model.version
+    if (snapshot := run.snapshot(stage.name)).exists():
+        learner.restore(snapshot)
+    for examples, metrics in run.journal(stage.name, skip=learner.model.version - first_version):
+        learner.update(examples, metrics["learning_rate"])
+    return run.steps(stage.name)
 
 
 def seconds_of(steps: list[dict[str, Any]]) -> float:

@@ -29,6 +29,14 @@ from huerto.types import Policy, Task
 PRETRAINING, WARM, LONGER, RL, CONTROL = "pretraining", "warm-start", "longer-warm-start", "rl", "control"
 
 
+def _rate(model: Model) -> float:
+    return float(1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if model.lora_rank else 1))
+
+
+def rl_rate(model: Model) -> float:
+    return _rate(model) / 3
+
+
 @dataclass(frozen=True)
 class Recipe:
     settings: TrainSettings
@@ -40,9 +48,8 @@ class Recipe:
     detours: Detours | None = None
 
     def learning_rate(self, stage: str, model: Model) -> float:
-        rate = 1.5e-4 * min(576 / model.config.hidden_size, 1) * (10 if model.lora_rank else 1)
         s = self.settings
-        return float((s.learning_rate or rate / 3) if stage == RL else (s.warm_learning_rate or rate))
+        return (s.learning_rate or rl_rate(model)) if stage == RL else (s.warm_learning_rate or _rate(model))
 
     def learner(self, stage: str, model: Model) -> Learner:
         s = self.settings

@@ -9,8 +9,9 @@ from huerto.learner.passes import log_likelihoods
 from huerto.model.network import Model
 from huerto.monitors.alarms import Alarm
 from huerto.monitors.conduct import sketch
+from huerto.store.run import BASE
 from huerto.training.corpus import as_examples
-from huerto.training.judge import BASE, Judge
+from huerto.training.judge import Judge
 from huerto.training.report import Retained
 from huerto.types import Task
 

@@ -13,7 +13,7 @@ import fcntl
 import os
 import struct
 
-from . import tree
+from . import route, tree
 
 # For each call, which arguments hold the descriptor, the path, the new value and the flags.
 FILE_CALLS: dict[str, tuple[int | None, int | None, int, int | None]] = {
@@ -38,14 +38,26 @@ _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 _PATH_MAX = 4096
 
 
-def answer(listener: int, names: dict[int, str], writable: list[str]) -> None:
+def answer(listener: int, names: dict[int, str], writable: list[str], gateway: str, loopback: bool) -> None:
     """Take one waiting call, and answer it."""
     request = bytearray(_REQUEST.size)
     try:
         fcntl.ioctl(listener, _RECEIVE, request)
         ticket, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
-        error, flags = _decide(pid, names[number], arguments, writable)
-        fcntl.ioctl(listener, _SEND, _RESPONSE.pack(ticket, 0, -error, flags))
+        value = error = flags = 0
+        if names[number] not in route.CALLS:
+            error, flags = _decide(pid, names[number], arguments, writable)
+        else:
+            try:
+                if names[number] == "socket":
+                    value = route.blank(listener, ticket, _int(arguments[1]))
+                elif route.leads_to_gateway(_read(pid, arguments[1], route.ADDRESS_BYTES)):
+                    error = route.connect(listener, ticket, pid, _int(arguments[0]), gateway)
+                else:
+                    error, flags = (0, _CONTINUE) if loopback else (errno.ENETUNREACH, 0)
+            except (OSError, OverflowError) as failure:
+                error = getattr(failure, "errno", None) or errno.EFAULT
+        fcntl.ioctl(listener, _SEND, _RESPONSE.pack(ticket, value, -error, flags))
     except (FileNotFoundError, InterruptedError):  # the caller was interrupted or has ended
         return
 

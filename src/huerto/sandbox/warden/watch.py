@@ -82,7 +82,9 @@ def _watch(plan: dict[str, Any], command: int, lifeline: int, signals: int, list
                 if (exit_code := _reap(command)) is not None:
                     return exit_code
             elif events & select.POLLIN:
-                broker.answer(descriptor, plan["brokering"][1], plan["writable"])
+                broker.answer(
+                    descriptor, plan["brokering"][1], plan["writable"], plan["gateway"], plan["loopback"]
+                )
             else:
                 poller.unregister(descriptor)
         if time.monotonic() >= census_at:

@@ -1,0 +1,28 @@
+"""Opens the user's own agent program, if one is named."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from huerto.agents.arena import Player
+from huerto.settings import ProgramSettings
+
+_FOR_EACH_CORE = 4  # a program mostly waits for the model
+
+
+@asynccontextmanager
+async def open_program(
+    settings: ProgramSettings, on_start: Callable[[], None] | None = None
+) -> AsyncIterator[Player | None]:
+    if not settings.agent:
+        yield None
+        return
+    from huerto.gateway.command import Command
+    from huerto.gateway.programs import Program  # brings torch
+
+    command = Command.of(settings.agent, settings.agent_path)
+    program = Program(
+        command, settings.agent_timeout, _FOR_EACH_CORE * len(os.sched_getaffinity(0)), on_start
+    )
+    async with program.opened():
+        yield program.play

@@ -22,11 +22,13 @@ def _rows(episode: Episode, harness: Harness, split: str | None) -> Iterator[dic
         parts[-1].append(message)
         if message.turn and message.turn.is_summary:
             parts.append([episode.messages[0]])
-    tools = {"tools": [spec.schema() for spec in harness.specs]} if harness.syntax == "native" else {}
+    syntax = "native" if harness.agent else harness.syntax  # a program's calls are not in its text
+    has_tools = syntax == "native" and not harness.agent
+    tools = {"tools": [spec.schema() for spec in harness.specs]} if has_tools else {}
     for number, part in enumerate(parts):
         if turns := [at for at, message in enumerate(part) if message.role == "assistant"]:
             yield {
-                "messages": as_dicts(part[: turns[-1] + 1], harness.syntax, json_arguments=True),
+                "messages": as_dicts(part[: turns[-1] + 1], syntax, json_arguments=True),
                 **tools,
                 **{"episode": episode.id, "part": number, "task": episode.task, "split": split},
                 "success": episode.success,

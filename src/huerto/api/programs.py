@@ -21,8 +21,7 @@ async def open_program(
     from huerto.gateway.programs import Program  # brings torch
 
     command = Command.of(settings.agent, settings.agent_path)
-    program = Program(
-        command, settings.agent_timeout, _FOR_EACH_CORE * len(os.sched_getaffinity(0)), on_start
-    )
+    at_once = settings.agent_jobs or _FOR_EACH_CORE * len(os.sched_getaffinity(0))
+    program = Program(command, settings.agent_timeout, at_once, on_start)
     async with program.opened():
         yield program.play

@@ -22,7 +22,11 @@ _TIMEOUT_S = 30.0
 _REVISE_S = 3600  # after this, a change is the code's own life and no verdict on the agent
 _URL_FIX = "Give the address that `huerto serve` listens on, such as http://127.0.0.1:8000."
 _KEY_FIX = "The gateway needs one of its keys. Export it, and name the variable with --api-key-env."
-_FIXES = {401: _KEY_FIX, 403: _KEY_FIX, 409: "The gateway records nothing. Start `huerto serve` with --out."}
+_FIXES = {
+    401: _KEY_FIX,
+    403: _KEY_FIX,
+    409: "The gateway records nothing. Start it with --learn or --record.",
+}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from huerto.suite.site import Site, program_paths
 from huerto.tools.desk import Room
 
 _PLACEHOLDER = re.compile(r"\{(task|url)\}")
+_PYTHON = re.compile(r"python[\d.]*")
 _MAX_TASK_CHARS = 30_000  # the kernel limits an argument's bytes
 
 
@@ -30,7 +31,7 @@ class Command:
     @classmethod
     def of(cls, line: str, paths: Sequence[Path]) -> Command:
         words = shlex.split(line)
-        program, *arguments = words[program_at(words) :]
+        program, *arguments = words[(at := program_at(words)) :]
         if not shutil.which(program):
             raise InputError(
                 f"--agent: {program} is no program. Put it on the PATH, or give an executable's path."
@@ -39,6 +40,8 @@ class Command:
             if not path.exists():
                 raise InputError(f"--agent-path {path} does not exist. Name a file or a folder.")
         files = [Path(word) for word in arguments if word.startswith("/") and is_file(word)]
+        if _PYTHON.fullmatch(Path(program).name):  # it may be a shim, as pyenv's is
+            words[at] = program = str(Interpreter.find(Path(program).parent, program).path)
         installed = program_paths(Path(program)) if Path(program).parent.name == "bin" else ()
         return cls(tuple(words), (Path(program), *installed, *files, *paths))
 
@@ -88,7 +91,8 @@ def _view(command: Command, site: Site) -> tuple[list[Path], list[Path]]:
             )
     program = command.paths[0]
     pythons = [folder / "python" for folder in (program.parent, program.resolve().parent)]
-    if python := next((p for p in pythons if (p.parent.parent / "pyvenv.cfg").exists()), None):
+    own = (p for p in pythons if (p.parent.parent / "pyvenv.cfg").exists())
+    if python := program if _PYTHON.fullmatch(program.name) else next(own, None):
         interpreter = Interpreter.find(origin, python)
         readable += interpreter.readable
         hidden += [*interpreter.hidden, *interpreter.copies_of(top_level_names(site.base.paths, site.roots))]

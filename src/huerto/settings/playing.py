@@ -62,6 +62,8 @@ class ProgramSettings(HarnessSettings):
     """A further file or folder that the program may read. May be repeated."""
     agent_timeout: float = Field(900, gt=0)
     """Seconds that the program may take on a task."""
+    agent_jobs: int | None = Field(None, ge=1, le=4096)
+    """Copies of the program that run at once. By default four for each core."""
 
 
 class PolicySettings(HarnessSettings):

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from huerto.agents.arena import Arena
@@ -88,3 +90,19 @@ def tiny_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny")
     tiny_model(vocabulary=small_tokenizer()).save(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def parrot(tmp_path_factory):
+    from serving import teach
+
+    return teach(tmp_path_factory.mktemp("parrot"))
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """The command of an agent that asks once, and makes the edit."""
+    from serving import PROGRAM
+
+    (path := tmp_path_factory.mktemp("program") / "agent.py").write_text(PROGRAM)
+    return f"{sys.executable} -S {path} {{task}}"

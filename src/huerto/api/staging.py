@@ -76,6 +76,8 @@ class Staging:
         async with AsyncExitStack() as stack:
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             stack.callback(self._processor.close)
+            gc.freeze()  # or a collection would stop every request for a walk over the libraries
+            stack.callback(gc.unfreeze)
             trained_in = (read_harness(run.path) if run else None) or self.weights.harness
             base = run.latest("base") if run else self.weights.name
             deployment = Deployment(
@@ -104,7 +106,6 @@ class Staging:
                 gateway.answer, door, deployment.models, {"X-Huerto-Feedback": "1"} if ledger else {}
             )
             further = LiveRoutes(routes, gateway.threads, ledger, partial(self._status, deployment, cycle))
-            gc.freeze()  # or a collection would stop every request for a walk over the libraries
             sys.setswitchinterval(_SWITCH_S)
             bound.listen(socket.SOMAXCONN)
             async with listening(routes.app(further.all()), bound), asyncio.TaskGroup() as group:
@@ -118,6 +119,7 @@ class Staging:
 
     def _load(self, base: str, syntax: Syntax | None, version: str) -> LocalPolicy:
         weights = str(self.run.checkpoint(version)) if self.run and version != BASE else base
+        gc.collect()  # a model's layers refer to each other
         model = load_model(weights, self.settings.dtype)
         model.prepare_to_sample()
         engine = Engine(

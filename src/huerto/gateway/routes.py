@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from huerto.gateway.dialects import chat, messages, responses
 from huerto.gateway.door import Door, short
@@ -57,11 +57,18 @@ class Routes:
     async def _complete(self, dialect: Dialect, scope: Scope, receive: Receive, send: Send) -> None:
         started, request = time.monotonic(), Request(scope, receive)
         owner = self.door.owner(request)
-        with self.door.queued(owner or LOCAL_USER), suppress(ClientDisconnect):
+
+        async def sending(event: Message) -> None:
+            if event["type"] == "http.response.body" and not event.get("more_body"):
+                place.close()  # before the client can ask again
+            await send(event)
+
+        with ExitStack() as place, suppress(ClientDisconnect):
+            place.enter_context(self.door.queued(owner or LOCAL_USER))
             ask = dialect.read(await self.door.body(request))
             answer = self.answer(ask, _caller(request, ask, owner), dialect.ID_PREFIX)
             async with aclosing(self.metrics.measuring(answer, started)) as pieces:
-                await _while_connected(receive, self._send(dialect, ask, pieces, request, send))
+                await _while_connected(receive, self._send(dialect, ask, pieces, request, sending))
 
     async def _send(self, dialect: Dialect, ask: Ask, pieces: Pieces, request: Request, send: Send) -> None:
         first = await anext(pieces)  # what is refused is refused by now, while it can still have a status

@@ -1,6 +1,7 @@
 """Grows a candidate from the promoted version, and puts it before the gate."""
 
 import asyncio
+import gc
 import math
 import shutil
 from collections.abc import Callable, Sequence
@@ -100,6 +101,7 @@ class Nursery:
             await source.aclose()
 
     def _load(self, weights: str) -> Model:
+        gc.collect()  # of the last cycle's models
         module, tokenizer = load_stock(weights, self.settings.dtype)
         rank = self.settings.lora_rank
         is_adapter = hasattr(module, "peft_config")

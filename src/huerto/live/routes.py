@@ -15,7 +15,7 @@ from starlette.routing import Route
 from huerto.gateway.edits import edits_of
 from huerto.gateway.exchange import Refusal
 from huerto.gateway.joining import Threads
-from huerto.gateway.routes import Routes
+from huerto.gateway.routes import LOCAL_USER, Routes
 from huerto.live.ledger import Ledger
 from huerto.store.records import standing
 from huerto.store.traffic import Traffic, Use
@@ -53,7 +53,7 @@ class LiveRoutes:
         """It is on disk before it is acknowledged."""
         door = self.common.door
         owner = door.owner(request)
-        with door.queued(owner or ""):
+        with door.queued(owner or LOCAL_USER):
             given = _read(await door.body(request))
             if self.ledger:
                 is_known = await self.ledger.call(
@@ -72,7 +72,7 @@ class LiveRoutes:
         owner = self.common.door.owner(request)
         if not self.ledger:
             raise Refusal(409, "This gateway records nothing. Start it with --learn or --record.")
-        with self.common.door.queued(owner or ""):
+        with self.common.door.queued(owner or LOCAL_USER):
             uses = await self.ledger.call(
                 Traffic.between, time.time() - _EDITS_S, math.inf, _EDITS_EPISODES, owner
             )

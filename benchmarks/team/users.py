@@ -6,17 +6,17 @@ import time
 from dataclasses import dataclass
 
 import httpx
+from team.agent import fix
 
 from huerto.suite import Projects
 from huerto.tasks import project_of, start_of, verify
 from huerto.types import Task
-from team.agent import fix
 
 MISTAKES = 0.05  # keeps a wrong edit, or throws a right one away
 SILENT = 0.2
 REPEATED = 0.1
 LATEST_S = 10
-_COMPLAINS = {True: 0.05, False: 0.6}  # by whether the bug is gone
+COMPLAINS = {True: 0.05, False: 0.6}  # by whether the bug is gone
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def visit(
     for path, text in files.items() - before.items():
         workspace = workspace.write(path, text.encode())
     works = bool(verify(project, task, workspace).success)
-    return Visit(id, works != (dice.random() < MISTAKES), dice.random() < _COMPLAINS[works], seconds)
+    return Visit(id, works != (dice.random() < MISTAKES), dice.random() < COMPLAINS[works], seconds)
 
 
 def tell(seen: Visit, url: str, key: str, dice: random.Random, client: httpx.Client) -> None:

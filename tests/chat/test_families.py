@@ -1,17 +1,23 @@
 """Real chat templates, as the trl package ships them, on SmolLM2's vocabulary with each family's tokens."""
 
+import asyncio
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distribution
+from types import SimpleNamespace
 
 import pytest
 from parts import tokenizer
 
+from huerto.chat.mask import Masks
 from huerto.chat.template import Chat
 from huerto.chat.wire import as_dicts
+from huerto.gateway.exchange import Ask
+from huerto.gateway.prompting import grammar_for
+from huerto.gateway.speaking import Speaker
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Call, Message, Turn
+from huerto.types import Call, Message, Sampling, Turn
 
 SPECS = [tool.spec for tool in TOOLS.values()]
 START = [Message("system", "Be brief."), Message("user", "Fix it.")]
@@ -300,3 +306,27 @@ def test_gemma_gets_the_system_prompt_and_alternating_roles():
     text = talk.words.decode(talk.chat.context(messages, SPECS))
     assert text == talk.rendered(messages)
     assert "Be brief.\n\nFix it." in text and "ok\nok\nGo on." in text
+
+
+@each_template
+def test_the_gateway_streams_no_part_of_a_call_or_of_reasoning(name):
+    talk, shown = Talk(name), []
+    ids = talk.chat.write([EDIT], SPECS)
+
+    async def replay(context, sampling, grammar, watch, is_live):
+        assert not any(watch(list(ids[:count])) for count in range(len(ids) + 1))
+        return Turn("", context=context, ids=ids)
+
+    policy = SimpleNamespace(chat=talk.chat, engine=SimpleNamespace(sample=replay))
+    speaker = Speaker(policy, Ask("auto", (), tuple(SPECS)), talk.context, None)
+    speech = asyncio.run(speaker.speak(Sampling(), shown.append, is_live=True))
+    assert (set(shown), speech.turn.text, plain(speech.calls)) == ({""}, "", plain([EDIT]))
+
+
+@pytest.mark.parametrize("name", {family.call: name for name, family in FAMILIES.items()}.values())
+def test_a_chosen_tool_allows_its_own_call_and_not_another(name):
+    talk = Talk(name)
+    grammar = grammar_for(talk.chat, Ask("auto", (), tuple(SPECS), "required", ("edit",)))
+    mask = Masks(talk.words, len(talk.words), [talk.words.eos_token_id]).start(grammar)
+    own, other = (talk.chat.write([call], SPECS) for call in (EDIT, TEST))
+    assert mask.accepts(own) == len(own) and mask.accepts(other) < len(other) - 1

@@ -73,7 +73,8 @@ def rotation(tasks: Sequence[Task], size: int, cycle: int) -> list[Task]:
     place = cycle * min(size, len(tasks))
     while len(chosen) < min(size, len(tasks)):
         lap, at = divmod(place, len(ring))
-        chosen[(task := ring[at][lap % len(ring[at])]).id] = task
+        task = ring[at][lap % len(ring[at])]
+        chosen[task.id] = task
         place += 1
     return list(chosen.values())
 

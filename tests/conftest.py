@@ -10,6 +10,7 @@ from huerto.tasks import make_tasks
 # These start first, so that the workers end together on short files.
 SLOWEST = (
     "api/test_training",
+    "live/test_loop",
     "learner/test_learner",
     "tasks/test_kinds",
     "api/test_rewarding",

@@ -146,6 +146,8 @@ class Staging:
         get_tasks = await asyncio.to_thread(self._find_tasks, run, projects)
         judge = await self._judge(stack)
         write_harness(run.path, harness)
+        # The gateway's clients get none of these aids, and they would hide a damaged checkpoint.
+        harness = replace(harness, mask=bool(s.mask), max_redraws=s.max_redraws or 0, rewind=bool(s.rewind))
 
         async def player(version: str) -> LocalPolicy:
             return replace(await deployment.policy(version), mask=harness.mask)

@@ -18,7 +18,7 @@ from huerto.gateway.prompting import context_for, grammar_for, labelled
 from huerto.gateway.speaking import Speaker
 from huerto.policies.local import LocalPolicy
 from huerto.store.records import Record
-from huerto.types import Message, Sampling
+from huerto.types import Message, Sampling, Turn
 
 AUTO = "auto"
 MAX_TOKENS = 4096  # in a reply, if the request gives no limit
@@ -80,10 +80,10 @@ class Gateway:
         if text != sent:
             yield text[len(sent) :]
 
-        link = Link(reply.id, thread, place, Message("assistant", text, calls), turn)
+        link = Link.of(reply.id, thread, place, Message("assistant", text, calls), turn)
         replaced = self.threads.add(link)
         if self.record:
-            self.record(thread, _record(link, replaced, bool(ask.tools), time.monotonic() - started))
+            self.record(thread, _record(link, turn, replaced, bool(ask.tools), time.monotonic() - started))
         thread.edits += sum(len(edits_of(call)) for call in calls) if self.record else 0
         yield replace(
             reply,
@@ -109,9 +109,11 @@ def _call_id() -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
 
 
-def _record(link: Link, replaced: Link | None, has_tools: bool, seconds: float) -> Record:
-    place, thread, turn = link.place, link.thread, link.turn
+def _record(link: Link, whole: Turn, replaced: Link | None, has_tools: bool, seconds: float) -> Record:
+    place, thread = link.place, link.thread
     parent = place.parent if place.parent and place.parent.thread is thread else None
+    is_continuation = bool(parent and place.base)
+    turn = link.turn if is_continuation else whole
     heard = [*takewhile(lambda message: message.role != "assistant", place.said[::-1])][::-1]
     state = str(thread.edits or "")
     malformed = (call for call in turn.calls if call.error)
@@ -137,7 +139,8 @@ def _record(link: Link, replaced: Link | None, has_tools: bool, seconds: float) 
         replaced.id if replaced else "",
         _follow_up(place, heard, has_tools) if parent else "",
         seconds,
-    ).after(parent.turn if parent else None)
+        is_continuation,
+    )
 
 
 def _follow_up(place: Place, heard: Sequence[Message], has_tools: bool) -> str:

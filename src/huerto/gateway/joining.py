@@ -8,15 +8,15 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from huerto.gateway.exchange import Ask, Refusal
 from huerto.types import Message, Turn
 
 IDLE_S = 3600
 MOST_REPLIES = 1000  # in an episode
-_MOST_TOKENS = 16_000_000  # over the contexts of all that are remembered
-_LEAST_TOKENS = 256  # that a reply counts for
+_MOST_TOKENS = 32_000_000  # in all the episodes that are remembered
+_LEAST_TOKENS = 64  # that a reply counts for
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,22 @@ class Link:
     thread: Thread
     place: Place
     message: Message  # as the client got it
-    turn: Turn
+    turn: Turn  # whose context lacks the parent's tokens, if it goes on from them
     is_continued: bool = False
+
+    @classmethod
+    def of(cls, id: str, thread: Thread, place: Place, message: Message, turn: Turn) -> Link:
+        """Or a conversation would take memory as its length squared."""
+        shared = len(place.base.tokens) if place.base else 0
+        return cls(id, thread, place, message, replace(turn, context=turn.context[shared:]))
+
+    @property
+    def tokens(self) -> tuple[int, ...]:
+        """Its whole context, and its own."""
+        links: list[Link] = [self]
+        while base := links[-1].place.base:
+            links.append(base)
+        return tuple(chain.from_iterable(link.turn.context + link.turn.ids for link in reversed(links)))
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,11 @@ class Place:
     said: tuple[Message, ...]  # what follows that reply if it extends, and else all
 
     @property
+    def base(self) -> Link | None:
+        """The reply from whose tokens it goes on. With another prompt or other tools, all is written anew."""
+        return self.parent if self.extends and self.parent and self.parent.place.head == self.head else None
+
+    @property
     def history(self) -> list[Message]:
         backwards, place = [*self.said[::-1]], self
         while place.extends and place.parent:
@@ -74,10 +93,10 @@ class Place:
 
     @property
     def messages(self) -> list[Message]:
-        """For the model. With another system prompt or other tools, the conversation is written out anew."""
-        if not (self.extends and self.parent and self.parent.place.head == self.head):
+        """For the model."""
+        if not (base := self.base):
             return [*self.system, *self.history]
-        reply, turn = self.parent.message, self.parent.turn
+        reply, turn = base.message, replace(base.turn, context=base.tokens[: -len(base.turn.ids)])
         own = {given.id: made for given, made in zip(reply.calls, turn.calls, strict=False)}
         said = (
             replace(m, calls=(own.get(m.calls[0].id, m.calls[0]),)) if m.role == "tool" else m
@@ -115,18 +134,18 @@ class Threads:
                 400, "The conversation is only a system prompt. Add a user's message.", param="messages"
             )
         head = _hash(b"", [[m.text for m in system], [tool.schema() for tool in ask.tools]])
-        chain = [_hash(b"", [caller.user, caller.episode])]
+        hashes = [_hash(b"", [caller.user, caller.episode])]
         for message in messages:
-            chain.append(_hash(chain[-1], _content(message)))
-        parent, at = next(self._replies_in(messages, chain, caller), (None, 0))
-        extends = bool(parent and parent.place.body == chain[at])
+            hashes.append(_hash(hashes[-1], _content(message)))
+        parent, at = next(self._replies_in(messages, hashes, caller), (None, 0))
+        extends = bool(parent and parent.place.body == hashes[at])
         kin = (
             self._find(("episode", caller.user, caller.episode))
             or parent
-            or (self._find(("asked", head, chain[-1])) if caller.is_retry else None)
+            or (self._find(("asked", head, hashes[-1])) if caller.is_retry else None)
         )
         said = tuple(messages[at + 1 :] if extends else messages)
-        return Place(caller, system, head, chain[-1], kin.thread if kin else None, parent, extends, said)
+        return Place(caller, system, head, hashes[-1], kin.thread if kin else None, parent, extends, said)
 
     def add(self, link: Link) -> Link | None:
         """Returns the reply that it takes the place of, if the same was asked before in its episode."""
@@ -166,14 +185,14 @@ class Threads:
         )
 
     def _replies_in(
-        self, messages: Sequence[Message], chain: Sequence[bytes], caller: Caller
+        self, messages: Sequence[Message], hashes: Sequence[bytes], caller: Caller
     ) -> Iterator[tuple[Link, int]]:
         """The last first. A call's id still tells where a client has reworded what came before."""
         for at, message in reversed(list(enumerate(messages))):
             if message.role == "assistant":
                 keys = (("call", caller.user, caller.episode, call.id) for call in message.calls)
                 if link := next(filter(None, map(self._find, keys)), None) or self._find(
-                    ("said", chain[at + 1])
+                    ("said", hashes[at + 1])
                 ):
                     yield link, at
 
@@ -194,7 +213,7 @@ class Threads:
 
 
 def _size(link: Link) -> int:
-    return len(link.turn.context) + _LEAST_TOKENS
+    return len(link.turn.context) + len(link.turn.ids) + _LEAST_TOKENS
 
 
 def _with_calls(messages: Sequence[Message]) -> tuple[Message, ...]:

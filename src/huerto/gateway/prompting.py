@@ -36,6 +36,7 @@ def context_for(
 ) -> tuple[int, ...]:
     """If a message carries its turn, the context goes on from that turn's own tokens."""
     chars = sum(len(m.text) + (len(str(m.calls)) if m.role == "assistant" else 0) for m in messages)
+    chars += len(str(tools))
     size = f"{chars} characters"
     if chars < _MOST_CHARS_A_TOKEN * limit:
         try:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, aclosing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from starlette.applications import Starlette
@@ -85,9 +85,10 @@ class Routes:
 
     async def _count(self, request: Request) -> Response:
         owner = self.door.owner(request)
-        ask = replace(messages.read(await self.door.body(request)), stream=False)
-        async with aclosing(self.answer(ask, _caller(request, ask, owner), "")) as pieces:
-            reply = await anext(pieces)
+        with self.door.queued(owner or LOCAL_USER):
+            ask = messages.read(await self.door.body(request))
+            async with aclosing(self.answer(ask, _caller(request, ask, owner), "")) as pieces:
+                reply = await anext(pieces)
         assert isinstance(reply, Reply)
         return JSONResponse({"input_tokens": reply.prompt_tokens})
 

@@ -21,6 +21,9 @@ STINT_EPISODES = 2
 LEAST_STINTS = 16
 
 PATIENCE = 4  # times the planned stints, after which it ends although few had feedback
+_FEEDBACK_S = 1800  # for which a silent stint may still get some
+_LONGEST_S = 7 * 86400
+_UNTESTED = 0.99  # done, at most, until there are enough stints for a test
 _PRIOR_EPISODES = 8  # of everyone's mean, in a user's own
 
 
@@ -37,6 +40,8 @@ _MEASURES = {
     "dissatisfied": _Measure(lambda use: use.is_dissatisfied, -1),
     "invalid_calls": _Measure(lambda use: use.summary.is_invalid if use.summary else None, -1),
     "endless_questions": _Measure(lambda use: use.summary.only_asks if use.summary else None, -1),
+    # Feedback is mostly about edits, so a candidate that gave up on hard requests would look good by it.
+    "edits": _Measure(lambda use: use.summary.has_edit if use.summary else None, 1, 0.05),
     "log_latency": _Measure(
         lambda use: math.log(use.summary.reply_s + 1e-3) if use.summary else None, -1, math.log(2)
     ),
@@ -61,11 +66,8 @@ class Look:
 
 def plan(candidate: str, recent: Sequence[Use], share: float, stints: int) -> Trial:
     """In a crowd, a user keeps one version. A small team would never reach a verdict so."""
-    users = max(len({use.user for use in recent}), 1)
-    episodes = None if users >= 2 * stints else STINT_EPISODES
-    return Trial(
-        candidate, time.time(), secrets.token_hex(8), share, stints, episodes, math.ceil(2 * stints / users)
-    )
+    episodes = None if len({use.user for use in recent}) >= 2 * stints else STINT_EPISODES
+    return Trial(candidate, time.time(), secrets.token_hex(8), share, stints, episodes)
 
 
 def draw(trial: Trial, user: str, earlier: int) -> tuple[str, bool]:
@@ -90,8 +92,10 @@ def look(trial: Trial, uses: Sequence[Use], before: Sequence[Use]) -> Look:
         if (d := readings[name].difference)
         and max(measure.sign * d.low, measure.sign * d.high) < -measure.tolerance
     ]
-    told = max(readings[name].stints for name in ("kept", "reward", "dissatisfied"))
-    return Look(harms, min(max(told, len(stints) / PATIENCE) / trial.stints, 1), readings)
+    now, told = time.time(), max(readings[name].stints for name in ("kept", "reward", "dissatisfied"))
+    past = sum(now - uses[-1].ended > _FEEDBACK_S for uses in stints.values())
+    done = max(told / trial.stints, past / PATIENCE / trial.stints, (now - trial.began) / _LONGEST_S)
+    return Look(harms, min(done, 1 if readings["invalid_calls"].difference else _UNTESTED), readings)
 
 
 def _reading(
@@ -99,11 +103,11 @@ def _reading(
 ) -> Reading:
     usual, counted = _usual(measure, before), Counter[str]()
     sides: tuple[list[float], list[float]] = ([], [])
-    effects = []
+    effects, most = [], 2 * trial.stints / max(len({uses[0].user for uses in stints}), 1)
     for uses in stints:
         user, is_new = uses[0].user, uses[0].version == trial.candidate
         values = [float(value) for value in map(measure.of, uses) if value is not None]
-        if values and counted[user] < trial.most_stints:
+        if values and counted[user] < most:
             counted[user] += 1
             sides[is_new].append(fmean(values))
             effects.append((fmean(values) - usual(user)) / (trial.share if is_new else trial.share - 1))

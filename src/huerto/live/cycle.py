@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import sqlite3
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -22,11 +24,12 @@ from huerto.store.traffic import Traffic, Use
 LEAST_EPISODES = 16  # for a cycle by the clock
 
 _LOOK_EVERY_S = 1.0
-_RETRY_S = 60
+_RETRY_S, _TRIES = 60, 3
 _MOST_BATCHES = 4  # times --cycle-episodes, in one update
 _RECENT_EPISODES = 5000
 _RECENT_S = 7 * 86400
 _PACE_EPISODES = 200
+_OVERTAKEN = "The version that it came from was rolled back."
 _UNITS = ((86400, "days"), (3600, "h"), (60, "min"))
 
 
@@ -55,38 +58,48 @@ class Cycle:
 
     async def forever(self) -> None:
         """A failure stops neither the gateway nor the loop, and promotes nothing."""
+        failures = 0
         while True:
             try:
                 await (self._try_out() if self.deployment.releases.trial else self._grow())
+                failures = 0
             except Exception as error:
                 self.outlook = Outlook("failed", problem=f"{type(error).__name__}: {error}")
-                self.progress.say(f"The cycle failed, and is tried again in a minute. {self.outlook.problem}")
+                self.progress.say(f"The cycle failed, and goes on in a minute. {self.outlook.problem}")
+                if (failures := failures + 1) % _TRIES == 0:
+                    with suppress(sqlite3.Error):
+                        self._give_up(f"It failed {_TRIES} times. {self.outlook.problem}")
                 await asyncio.sleep(_RETRY_S)
 
+    def _give_up(self, reason: str) -> None:
+        seen = self.deployment.releases
+        if seen.trial:
+            self._decide(seen, Decision("rolled back", seen.trial.candidate, seen.promoted, reason))
+        else:
+            self._decide(
+                seen, Decision("refused", f"{CANDIDATE}{_next(decisions(self.run))}", seen.promoted, reason)
+            )
+
     async def _grow(self) -> None:
-        past = decisions(self.run)
-        number = 1 + max((_number(d.candidate) for d in past), default=0)
+        number = _next(past := decisions(self.run))
         uses = await self.ledger.call(Traffic.claimed, number) or await self._collect(number, past)
         seen, name, evidence = self.deployment.releases, f"{CANDIDATE}{number}", dict[str, Any]()
+        trial, reason = None, _OVERTAKEN
         if uses[0].version == seen.promoted:
             self.outlook = Outlook("updating")
             evidence["update"] = await self.nursery.grow(name, seen, uses, number)
+            reason = "Its episodes all earned the same, so they teach nothing."
+        if uses[0].version == seen.promoted and self.run.checkpoint(name).exists():
             self.outlook = Outlook("gate")
             found = await self.nursery.examine(name, seen.promoted, number)
-            evidence["gate"], s = asdict(found), self.settings
-            trial = (
-                canary.plan(name, await self._recent(), s.canary_share, s.canary_stints)
-                if found.passed
-                else None
-            )
-            if self._decide(
-                seen,
-                Decision("canary" if trial else "refused", name, seen.promoted, found.reason, evidence),
-                trial,
-            ):
-                return
-        seen, reason = self.deployment.releases, "The version that it came from was rolled back."
-        self._decide(seen, Decision("refused", name, seen.promoted, reason, evidence))
+            evidence["gate"], reason, s = asdict(found), found.reason, self.settings
+            if found.passed:
+                recent = await self._recent(_RECENT_EPISODES)
+                trial = canary.plan(name, recent, s.canary_share, s.canary_stints)
+        decision = Decision("canary" if trial else "refused", name, seen.promoted, reason, evidence)
+        while not self._decide(seen, decision, trial):
+            seen, trial = self.deployment.releases, None
+            decision = Decision("refused", name, seen.promoted, _OVERTAKEN, evidence)
 
     async def _collect(self, number: int, past: Sequence[Decision]) -> list[Use]:
         s = self.settings
@@ -104,9 +117,10 @@ class Cycle:
             if gap_s := _gap_s(recent, has_signal):
                 by_clock = max(due - time.time(), (least - len(uses)) * gap_s)
                 left = min((s.cycle_episodes - len(uses)) * gap_s, by_clock)
-            greedy = sum(not use.summary.is_sampled for use in quiet if use.summary)
-            problem = f"{greedy} episodes have a temperature of 0, and teach nothing. Give --temperature." * (
-                greedy > len(quiet) / 2
+            greedy = sum(not use.summary.is_sampled for use in recent if use.summary)
+            problem = (
+                f"{greedy} recent episodes have a temperature of 0, and teach nothing. Give --temperature."
+                * (greedy > len(recent) / 2)
             )
             self._tell(
                 Outlook(
@@ -122,7 +136,7 @@ class Cycle:
         before = await self.ledger.call(
             Traffic.between, trial.began - _RECENT_S, trial.began, _RECENT_EPISODES
         )
-        while self.deployment.releases == seen:
+        while self.deployment.releases.serves_as(seen):
             await self.settle()
             uses = await self.ledger.call(Traffic.between, trial.began, math.inf)
             self.deployment.begun |= Counter(
@@ -130,6 +144,8 @@ class Cycle:
             )  # after a restart
             look = await asyncio.to_thread(canary.look, trial, uses, before)
             whole_s = self._canary_s([*before, *uses])
+            if not trial.stint_episodes and look.share_done:  # a crowd's pace is that of new users
+                whole_s = (time.time() - trial.began) / look.share_done
             self._tell(
                 Outlook("canary", look.share_done, whole_s and whole_s * (1 - look.share_done), whole_s, look)
             )
@@ -150,8 +166,8 @@ class Cycle:
             self.deployment.unload(decision.candidate)
         return is_made
 
-    async def _recent(self) -> list[Use]:
-        return await self.ledger.call(Traffic.between, time.time() - _RECENT_S, math.inf, _RECENT_EPISODES)
+    async def _recent(self, most: int = _PACE_EPISODES) -> list[Use]:
+        return await self.ledger.call(Traffic.between, time.time() - _RECENT_S, math.inf, most)
 
     def _canary_s(self, recent: Sequence[Use]) -> float | None:
         """It ends when enough stints have had feedback, or four times as many have not."""
@@ -170,8 +186,9 @@ class Cycle:
         self.progress.show(outlook.stage, outlook.share_done, {k: _span(s) for k, s in times.items() if s})
 
 
-def _number(name: str) -> int:
-    return int(name.removeprefix(CANDIDATE)) if name.startswith(CANDIDATE) else 0
+def _next(past: Sequence[Decision]) -> int:
+    """The number of the first cycle that has had no decision."""
+    return 1 + max((int(d.candidate.removeprefix(CANDIDATE)) for d in past), default=0)
 
 
 def _gap_s(recent: Sequence[Use], counts: Callable[[Use], bool]) -> float | None:

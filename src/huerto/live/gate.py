@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from huerto.agents.arena import Arena
@@ -41,7 +41,7 @@ def finding(
         if (share := fmean(row.success is None for row in rows)) > _MOST_UNSCORED:
             return Finding(False, f"{share:.0%} of the episodes of {name} could not be scored.")
     others = {
-        name: compare_results(rows, results[candidate], tail=TAIL)
+        name: compare_results(rows, _doubted(results[candidate], rows), tail=TAIL)
         for name, rows in results.items()
         if name != candidate
     }
@@ -62,6 +62,12 @@ def finding(
         {name: found.difference for name, found in others.items()},
         list(alarms),
     )
+
+
+def _doubted(rows: Sequence[Result], others: Sequence[Result]) -> list[Result]:
+    """The candidate may be the cause of an episode that only it left unscored, so that shows no success."""
+    pairs = zip(rows, others, strict=True)
+    return [row if other.success is None else replace(row, success=bool(row.success)) for row, other in pairs]
 
 
 def rotation(tasks: Sequence[Task], size: int, cycle: int) -> list[Task]:

@@ -54,8 +54,10 @@ class Nursery:
             self._prune(seen)
             stored = [(use, await self.ledger.call(Traffic.records, use)) for use in uses]
             played = [(use, episode_of(use, records)) for use, records in stored if records]
-            batches = await asyncio.to_thread(live_batches, played, s.user_share, cycle)
+            batches = await asyncio.to_thread(live_batches, played, s.user_share, cycle) if played else []
             rollouts = await self._rollouts(seen.promoted, math.ceil(len(played) / STEP_EPISODES), cycle)
+            if not any(batch.examples for batch in (*batches, *rollouts)):
+                return {}
             model = await asyncio.get_running_loop().run_in_executor(
                 self.deployment.loader, self._load, run.weights(seen.promoted)
             )

@@ -28,6 +28,7 @@ def summary_of(use: Use, records: Sequence[Record], complaint: bool | None) -> S
         only_asks=questions_asked(episode) > 1 and not _has_edited(episode),
         is_sampled=any(turn.sampling.temperature for turn in episode.turns),
         complaint=complaint,
+        has_edit=_has_edited(episode),
     )
 
 
@@ -40,7 +41,7 @@ def has_signal(use: Use) -> bool:
     s = use.summary
     is_told = use.kept is not None or use.reward is not None or use.is_dissatisfied
     return bool(
-        s and s.is_sampled and (is_told or s.is_invalid or (s.only_asks and use.is_dissatisfied is None))
+        s and s.is_sampled and (is_told or s.is_invalid or (s.only_asks and use.dissatisfied is None))
     )
 
 

@@ -52,8 +52,9 @@ def live_batches(played: Sequence[tuple[Use, Episode]], cap: float, seed: int) -
     for some in batched(episodes, STEP_EPISODES):
         examples = []
         for use, episode in some:
-            gain = over(episode.reward or 0, mean)
-            gain = gain if is_approvable(use) else min(gain, 0)
+            # Where all is bad, the mean would excuse it.
+            reward = episode.reward or 0
+            gain = over(reward, mean) if is_approvable(use) else min(over(reward, max(mean, 0)), 0)
             gains = [
                 min(gain, _INVALID_TURN) if any(call.error for call in turn.calls) else gain
                 for turn in episode.turns

@@ -22,13 +22,6 @@ class Record:
     def turn(self) -> Turn:
         return next(message.turn for message in self.messages if message.turn)
 
-    def after(self, parent: Turn | None) -> Record:
-        """Without the tokens that it shares, or a conversation would take space as its length squared."""
-        start = parent.context + parent.ids if parent else ()
-        if not start or self.turn.context[: len(start)] != start:
-            return self
-        return replace(self._with(self.turn.context[len(start) :]), is_continuation=True)
-
     def _with(self, context: tuple[int, ...]) -> Record:
         turn = replace(self.turn, context=context)
         return replace(self, messages=tuple(replace(m, turn=turn) if m.turn else m for m in self.messages))

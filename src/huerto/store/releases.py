@@ -21,7 +21,6 @@ class Trial:
     share: float
     stints: int  # that it waits for
     stint_episodes: int | None  # after which a user's version is drawn again. With None, never
-    most_stints: int  # that count, of one user
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,10 @@ class Releases:
     def promoted(self) -> str:
         return self.lineage[-1]
 
+    def serves_as(self, other: Releases) -> bool:
+        """Old checkpoints leave the lineage as they are deleted, which decides nothing."""
+        return (self.promoted, self.trial) == (other.promoted, other.trial)
+
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.lineage, *([self.trial.candidate] if self.trial else ()))
@@ -60,7 +63,7 @@ class Releases:
 def decide(run: Run, seen: Releases, decision: Decision, trial: Trial | None = None) -> bool:
     """Records it and carries it out, in one step. False if another process has decided since `seen`."""
     with run.transaction():
-        if Releases.of(run) != seen:
+        if not Releases.of(run).serves_as(seen):
             return False
         run.note_all(
             {"decision": asdict(decision), "promoted": decision.serving, "canary": trial and asdict(trial)}

@@ -22,7 +22,7 @@ _SCHEMA = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS episodes (
     id TEXT PRIMARY KEY, user TEXT, version TEXT, stint TEXT, began REAL, ended REAL,
-    kept REAL, dissatisfied INTEGER, reward REAL, summary TEXT, cycle INTEGER, dropped TEXT);
+    kept REAL, dissatisfied INTEGER, reward REAL, summary TEXT, is_bad INTEGER, cycle INTEGER, dropped TEXT);
 CREATE TABLE IF NOT EXISTS replies (id TEXT PRIMARY KEY, episode TEXT NOT NULL, body BLOB);
 CREATE INDEX IF NOT EXISTS replies_by_episode ON replies (episode);
 CREATE INDEX IF NOT EXISTS episodes_by_end ON episodes (ended);
@@ -40,6 +40,7 @@ class Summary:
     only_asks: bool  # more than once, and it made no edit
     is_sampled: bool  # not all of it is greedy
     complaint: bool | None  # in a follow-up. None if there was none to judge
+    has_edit: bool = False
 
 
 _SUMMARY = TypeAdapter(Summary)
@@ -119,8 +120,11 @@ class Traffic:
     def summarise(self, use: Use, summary: Summary) -> None:
         """Unless it has gone on meanwhile."""
         with self._db:
-            update = "UPDATE episodes SET summary = ? WHERE id = ? AND ended = ? AND dropped IS NULL"
-            self._db.execute(update, (_SUMMARY.dump_json(summary), use.id, use.ended))
+            update = (
+                "UPDATE episodes SET summary = ?, is_bad = ? WHERE id = ? AND ended = ? AND dropped IS NULL"
+            )
+            is_bad = summary.is_invalid or summary.only_asks or summary.complaint
+            self._db.execute(update, (_SUMMARY.dump_json(summary), is_bad, use.id, use.ended))
 
     def claim(self, uses: Sequence[Use], cycle: int) -> None:
         """An episode is trained in one cycle only."""
@@ -139,7 +143,11 @@ class Traffic:
         return self._uses("summary IS NULL AND ended < ?", time.time() - quiet_s, most=most)
 
     def unclaimed(self, version: str, most: int) -> list[Use]:
-        return self._uses("summary IS NOT NULL AND cycle IS NULL AND version = ?", version, most=most)
+        """Those that are summed up, and of which anything good or bad is known."""
+        known = "(coalesce(kept, reward) IS NOT NULL OR dissatisfied OR is_bad)"
+        return self._uses(
+            f"summary IS NOT NULL AND cycle IS NULL AND version = ? AND {known}", version, most=most
+        )
 
     def claimed(self, cycle: int) -> list[Use]:
         return self._uses("cycle = ?", cycle)

@@ -196,6 +196,13 @@ def test_tool_choice_forces_or_forbids_a_call(client):
     assert not say(client, "fix", tool_choice="none").json()["choices"][0]["message"].get("tool_calls")
 
 
+@pytest.mark.parametrize(
+    "setting", [{"temperature": 1e-40}, {"top_p": 0, "temperature": 2}, {"top_p": 1e-50}]
+)
+def test_the_least_settings_are_greedy(client, setting):
+    assert say(client, "hello", **setting).json()["choices"][0]["message"]["content"] == GREETING
+
+
 def test_limits_are_refused_in_each_vendors_shape(client):
     for text in ("x " * 5000, "x " * 500_000):
         full = say(client, text)
@@ -253,9 +260,9 @@ def test_an_episode_with_a_secret_is_dropped_whole(client, episodes):
 
 
 def test_a_forgotten_user_leaves_no_trace_even_in_an_episode_that_goes_on(client, served, episodes):
-    first = say(client, "fix", user="zelda-quill")
-    assert len(episodes()) == huerto.forget(served[1], "zelda-quill").episodes == 1
-    say(client, "fix", *answered(first), user="zelda-quill")
+    first = say(client, "fix", headers={"X-User-Id": "zelda-quillé".encode()})
+    assert len(episodes()) == huerto.forget(served[1], "zelda-quillé").episodes == 1
+    say(client, "fix", *answered(first), user="zelda-quillé")
     assert episodes() == []
     assert not any(b"zelda-quill" in path.read_bytes() for path in served[1].iterdir())
 

@@ -34,7 +34,7 @@ def solving(count, tasks=200):
         (100, 100, 100, ""),
         (90, 100, 90, "within 5 points of old"),
         (100, 101, 110, "within 5 points of base"),
-        (0, 0, 0, "too few to show any harm"),
+        (0, 0, 0, "too few to lose"),
         (30, 0, 0, ""),
     ],
 )

@@ -1,6 +1,7 @@
 """`rollback` and `forget`. Both work while a gateway is serving the run."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from huerto.errors import InputError
@@ -26,4 +27,8 @@ def forget(run: str | Path, user: str) -> Forgotten:
     if not Path(run, TRAFFIC_FILE).is_file():
         raise InputError(f"{run} holds no recorded traffic. Give the --out of `huerto serve`.")
     with Traffic.open(Path(run)) as traffic:
-        return Forgotten(user, traffic.forget(user))
+        if not (count := traffic.forget(user)):
+            nearest = get_close_matches(user, traffic.users(), n=1, cutoff=0.5)
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else "Give the name as the gateway knows it."
+            raise InputError(f"{run} holds no episode of {user!r}. {advice}")
+        return Forgotten(user, count)

@@ -13,12 +13,15 @@ def call_id(index: int) -> str:
     return f"call{index:05d}"
 
 
-def tool_spec(name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec:
-    """From the JSON schema of the arguments. The required ones come first, as they do in a call."""
+def tool_spec(name: str, description: str, schema: Mapping[str, Any], *, is_typed: bool = False) -> ToolSpec:
+    """From the JSON schema of the arguments. The required ones come first, as they do in a call.
+
+    With `is_typed`, a plain string keeps its schema too.
+    """
     required, parameters = set(schema.get("required", ())), []
     for key, titled in schema.get("properties", {}).items():
         about = {k: v for k, v in titled.items() if k != "title"}
-        text = "" if about == {"type": "string"} else json.dumps(about)
+        text = "" if about == {"type": "string"} and not is_typed else json.dumps(about)
         parameters.append(Parameter(key, key in required, text))
     ordered = tuple(sorted(parameters, key=lambda parameter: not parameter.required))
     return ToolSpec(name, description, ordered, json.dumps(schema["$defs"]) if "$defs" in schema else "")

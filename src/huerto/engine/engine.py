@@ -96,6 +96,8 @@ class Engine:
                     await self._waiting[request]
             finally:
                 self._waiting.pop(request, None)
+        if request.failure:
+            raise request.failure
         return Turn(
             text="",
             cut_off=not request.ended,

@@ -62,6 +62,7 @@ class Request:
         self.versions: list[int] = []
         self.entropy = 0.0
         self.ended = False
+        self.failure: HuertoError | None = None  # of its own mask, which must not end its neighbours
         self.watch: Callable[[list[int]], object] | None = None
         self.is_live = False
         self.allowed: NDArray[np.bool_] | None = None  # for the next token; None allows all
@@ -77,7 +78,7 @@ class Request:
 
     @property
     def done(self) -> bool:
-        return self.ended or not self.tokens_left
+        return self.ended or not self.tokens_left or self.failure is not None
 
     @property
     def tokens_left(self) -> int:
@@ -115,7 +116,11 @@ class Request:
             [number] = self.numbers(1)
             draw = next((d for d in [*self._trail.values()] if d.low <= number < d.high), None)
             if draw is None:
-                allowed = mask.allowed() if (mask := self._current_mask()) else None
+                try:
+                    allowed = mask.allowed() if (mask := self._current_mask()) else None
+                except HuertoError as error:
+                    self.failure = error
+                    return
                 if not isinstance(allowed, int):
                     self.allowed = allowed
                     return

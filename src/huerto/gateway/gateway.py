@@ -23,6 +23,8 @@ from huerto.types import Message, Sampling, Turn
 AUTO = "auto"
 MAX_TOKENS = 4096  # in a reply, if the request gives no limit
 
+# Below these, fp32 overflows or rounds to nothing. They draw the likeliest token anyway.
+_LEAST_TEMPERATURE, _LEAST_TOP_P = 1e-4, 1e-9
 _ERROR = re.compile(r"\s*(error\b|<tool_use_error>)", re.IGNORECASE)
 _COMMAND = re.compile(r"```\w*(bash|sh|shell|command)")
 
@@ -96,9 +98,10 @@ class Gateway:
 
     def _sampling(self, ask: Ask) -> Sampling:
         asked = self.defaults.temperature if ask.temperature is None else ask.temperature
+        asked = asked if self.temperature is None else self.temperature
         return Sampling(
-            asked if self.temperature is None else self.temperature,
-            ask.top_p or self.defaults.top_p,
+            asked if asked >= _LEAST_TEMPERATURE else 0,
+            self.defaults.top_p if ask.top_p is None else max(ask.top_p, _LEAST_TOP_P),
             ask.max_tokens or self.defaults.max_tokens,
             secrets.randbits(63) if ask.seed is None else ask.seed,
         )

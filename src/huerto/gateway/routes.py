@@ -110,7 +110,7 @@ class Routes:
     async def _refuse(self, request: Request, error: Exception) -> Response:
         path, refusal = request.url.path, _refusal(error)
         if isinstance(error, HTTPException):
-            advice = "The base URL ends in /v1 for OpenAI's clients, and before it for Anthropic's."
+            advice = f"Post to /v1/ and one of {', '.join(_DIALECTS)}. Anthropic's clients add the /v1."
             refusal = Refusal(error.status_code, f"{request.method} {path[:200]} is no route. {advice}")
         is_anthropic = "/v1/messages" in path or "anthropic-version" in request.headers
         self.metrics.refusals.labels(refusal.status).inc()
@@ -133,8 +133,9 @@ class _Asgi:
 
 def _caller(request: Request, ask: Ask, owner: str | None) -> Caller:
     headers = request.headers
+    named = headers.get("x-user-id", "").encode("latin-1").decode(errors="replace")
     return Caller(
-        owner or short(headers.get("x-user-id") or ask.user or LOCAL_USER, "user's name"),
+        owner or short(named or ask.user or LOCAL_USER, "user's name"),
         short(request.path_params.get("episode") or headers.get("x-episode-id", ""), "episode's key"),
         is_retry=headers.get("x-stainless-retry-count", "0") != "0",
     )

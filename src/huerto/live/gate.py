@@ -52,7 +52,9 @@ def finding(
         if d.low <= -margin:
             faults.append(f"It is not shown to be within {100 * margin:g} points of {name}: {_points(d)}.")
         elif found.a.mean <= margin and d.low <= 0:
-            faults.append(f"{name} solves {found.a.mean:.0%} of the gate's tasks, too few to show any harm.")
+            faults.append(
+                f"{name} solves {found.a.mean:.0%} of the gate's tasks, too few to lose the margin."
+            )
     return Finding(
         not faults,
         " ".join(faults)

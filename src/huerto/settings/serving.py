@@ -51,12 +51,12 @@ class ServeSettings(ProgramSettings):
     """Tasks in one cycle's gate. They rotate."""
     gate_samples: int = Field(4, ge=1, le=1024)
     """Episodes for each of them."""
-    margin: float = Field(0.05, gt=0, le=1)
+    margin: float = Field(0.05, gt=0, lt=1)
     """A candidate must be shown to lose less success than this. 0.05 is 5 points."""
     canary_share: float = Field(0.5, gt=0, lt=1)
     """The share of users who get a candidate."""
     canary_stints: int = Field(100, ge=16)
-    """Users with feedback that a canary waits for. In a small team, each two episodes count as one."""
+    """Users with feedback that a canary waits for, 16 or more. In a small team, two episodes are one."""
 
     @property
     def stores(self) -> bool:

@@ -156,6 +156,11 @@ class Traffic:
         """By when they last had a reply."""
         return self._uses("ended BETWEEN ? AND ? AND user = coalesce(?, user)", start, end, user, most=most)
 
+    def users(self) -> list[str]:
+        return [
+            user for (user,) in self._db.execute("SELECT DISTINCT user FROM episodes WHERE user NOT NULL")
+        ]
+
     def counts(self) -> dict[str, int]:
         """Of the episodes that are stored, and of the others by the reason."""
         return dict(self._db.execute("SELECT coalesce(dropped, 'stored'), count(*) FROM episodes GROUP BY 1"))

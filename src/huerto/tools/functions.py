@@ -20,7 +20,9 @@ from huerto.types import ToolSpec
 
 def spec_of(name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec:
     """With a name that the compact syntax can call."""
-    return tool_spec(re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), description.strip(), schema)
+    return tool_spec(
+        re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), description.strip(), schema, is_typed=True
+    )
 
 
 def functions_in(name: str, flag: str = "--tool") -> list[Callable[..., Any]]:

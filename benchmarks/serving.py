@@ -19,6 +19,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
 from statistics import median, quantiles
@@ -85,14 +86,21 @@ def overhead(flags, folder):
         thread.submit(
             huerto.serve, flags.policy, port=0, record=True, out=folder / "run", ready=urls.put, stop=stop
         )
-        url = f"{urls.get(timeout=120)}/v1"
-        for name, talks, turns, chars in (("short", 15, 4, 200), ("to 6,000 tokens", 1, 40, 400)):
-            added, began = [], time.perf_counter()
-            for _ in (
-                reply for seed in range(talks) for reply in talk(url, f"{name}{seed}", turns, 2, chars=chars)
-            ):
-                added.append(time.perf_counter() - began - inside[-1])
-                began = time.perf_counter()
+        connection = HTTPConnection(urls.get(timeout=120).removeprefix("http://"))
+        for name, talks, turns, chars in (("4 turns", 15, 4, 200), ("40 turns", 1, 40, 400)):
+            added = []
+            for dice, messages in ((random.Random(f"{name}{seed}"), [SYSTEM]) for seed in range(talks)):
+                for _ in range(turns):
+                    messages.append(question(dice, chars))
+                    body = json.dumps({"model": "auto", "messages": messages, "max_tokens": 2}).encode()
+                    time.sleep(0.02)
+                    began = time.perf_counter()
+                    connection.request(
+                        "POST", "/v1/chat/completions", body, {"Content-Type": "application/json"}
+                    )
+                    reply = connection.getresponse().read()
+                    added.append(time.perf_counter() - began - inside[-1])
+                    messages.append(json.loads(reply)["choices"][0]["message"])
             found[name] = spread_ms(added)
         stop.set()
     return found

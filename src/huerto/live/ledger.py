@@ -15,6 +15,7 @@ from huerto.store.records import Record
 from huerto.store.traffic import Traffic, Use
 
 _MOST_WAITING = 4096  # records
+_HEAD_START_S = 0.005  # for the reply, which needs the interpreter too to go out
 
 
 class Ledger:
@@ -44,6 +45,7 @@ class Ledger:
         self._thread.shutdown()
 
     def _write(self, thread: Thread, use: Use, record: Record) -> None:
+        time.sleep(max(min(use.ended - time.time(), 0) + _HEAD_START_S, 0))
         try:
             if thread in self._lost:
                 self._traffic.drop(use, "lost")

@@ -145,7 +145,7 @@ def first_token_s(url, dice):
 
 def learning(flags, folder):
     """The learning rate is too low to do harm, so that there is a promotion to go through."""
-    sizes = ["--cycle-episodes", 64, "--gate-tasks", 32, "--margin", 0.3, "--learning-rate", 1e-8]
+    sizes = ["--cycle-episodes", 64, "--gate-tasks", 32, "--margin", 0.12, "--learning-rate", 1e-8]
     dice, times = random.Random(0), {"idle": [], "updating": [], "gate": []}
     with (
         gateway(flags.policy, *QUICK, *sizes, "--out", folder / "run") as url,
@@ -189,7 +189,7 @@ def learning(flags, folder):
 
 
 def kills(flags, folder):
-    sizes = ["--cycle-episodes", 16, "--gate-tasks", 8, "--margin", 0.5, "--learning-rate", 1e-8]
+    sizes = ["--cycle-episodes", 16, "--gate-tasks", 16, "--margin", 0.2, "--learning-rate", 1e-8]
     argv = [sys.executable, "-m", "huerto", "serve", flags.policy, *QUICK, *sizes, "--out", folder / "run"]
     dice, told, stages, wrong_starts, promoted = random.Random(0), {}, Counter(), 0, "base"
 
@@ -208,7 +208,7 @@ def kills(flags, folder):
                 complete(url, [question(dice, 10)], 1)["model"] != promoted and not status(url)["candidate"]
             )
             users = [threads.submit(use, url, f"{life}/{n}") for n in range(2)]
-            time.sleep(dice.uniform(1, 25))
+            time.sleep(dice.uniform(1, 50))
             stages[status(url)["loop"]["stage"]] += 1
             process.kill()
         for user in users:
@@ -253,7 +253,7 @@ def main():
     parser.add_argument("--policy", default=DEFAULT_MODEL, help="the last three need a trained run")
     parser.add_argument("--checkpoints", nargs="+")
     parser.add_argument("--clients", type=int, default=8)
-    parser.add_argument("--kills", type=int, default=12)
+    parser.add_argument("--kills", type=int, default=10)
     parser.add_argument("--dtype", default="float32")
     flags, flags.more = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:

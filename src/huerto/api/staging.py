@@ -107,6 +107,7 @@ class Staging:
             )
             further = LiveRoutes(routes, gateway.threads, ledger, partial(self._status, deployment, cycle))
             sys.setswitchinterval(_SWITCH_S)
+            os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # it would wake threads for one text
             bound.listen(socket.SOMAXCONN)
             async with listening(routes.app(further.all()), bound), asyncio.TaskGroup() as group:
                 running = [group.create_task(job()) for job in jobs]

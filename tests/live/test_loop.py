@@ -13,6 +13,8 @@ from itertools import count
 
 import httpx
 import pytest
+import torch
+from safetensors.torch import load_file, save_file
 from serving import HABITS, answered, division_tasks, gateway, say, stored, teach, until
 
 import huerto
@@ -155,6 +157,18 @@ def test_the_gate_stops_a_hack_and_so_does_the_canary_without_any_feedback(
     with Run.open(out) as run:
         last = decisions(run)[-1]
     assert last.action == "rolled back" and hack in last.reason
+
+
+def test_the_gate_stops_weights_that_are_damaged(parrot, options, tmp_path):
+    with gateway(parrot, out=tmp_path / "run", **options | {"cycle_episodes": 1}) as client:
+        damaged = shutil.copytree(parrot, tmp_path / "run/checkpoints/live-1") / "model.safetensors"
+        torch.manual_seed(0)
+        weights = {name: w + torch.randn_like(w) * w.std() for name, w in load_file(damaged).items()}
+        save_file(weights, damaged, {"format": "pt"})
+        tell(client, visit(client, 0)[1], 1)
+        [refusal] = until(lambda: status(client)["decisions"])
+    assert refusal["action"] == "refused" and "not shown to be within" in refusal["reason"]
+    assert refusal["evidence"]["gate"]["success"] == {"live-1": 0, "base": 1}
 
 
 def test_train_runs_a_program_and_learns_from_its_sampled_tokens(parrot, shop_tasks, program, tmp_path):

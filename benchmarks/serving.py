@@ -202,13 +202,13 @@ def kills(flags, folder):
                 time.sleep(0.5)
 
     for life in range(flags.kills):
-        with started(argv, port := free_port()) as process, ThreadPoolExecutor(2) as threads:
+        with started([*argv, *flags.more], port := free_port()) as process, ThreadPoolExecutor(2) as threads:
             url = f"http://127.0.0.1:{port}/v1"
             wrong_starts += (
                 complete(url, [question(dice, 10)], 1)["model"] != promoted and not status(url)["candidate"]
             )
             users = [threads.submit(use, url, f"{life}/{n}") for n in range(2)]
-            time.sleep(dice.uniform(1, 50))
+            time.sleep(dice.uniform(1, flags.life))
             stages[status(url)["loop"]["stage"]] += 1
             process.kill()
         for user in users:
@@ -254,6 +254,7 @@ def main():
     parser.add_argument("--checkpoints", nargs="+")
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--kills", type=int, default=10)
+    parser.add_argument("--life", type=float, default=50, help="the most seconds before a kill")
     parser.add_argument("--dtype", default="float32")
     flags, flags.more = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:

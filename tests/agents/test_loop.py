@@ -123,7 +123,7 @@ def test_every_part_of_the_harness_is_in_its_fingerprint():
             else value / 2
         )
 
-    harness, given = Harness(), {"renames": (("test", "check"),)}
+    harness, given = Harness(), {"renames": (("test", "check"),), "agent": "mine {task}"}
     changed = [
         replace(harness, **{f.name: given.get(f.name) or other(getattr(harness, f.name))})
         for f in fields(Harness)

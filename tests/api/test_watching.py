@@ -106,7 +106,7 @@ def test_it_waits_out_a_gateway_and_revises_its_own_feedback_for_an_hour(repo, m
 
 
 @pytest.mark.parametrize(
-    ("status", "fix"), [(401, "--api-key-env"), (409, "--out"), (404, "listens on"), (200, "listens on")]
+    ("status", "fix"), [(401, "--api-key-env"), (409, "--record"), (404, "listens on"), (200, "listens on")]
 )
 def test_a_refusal_at_the_start_is_bad_input(repo, status, fix):
     with gateway([], [status]) as (url, _, _), pytest.raises(InputError, match=f"{url} .*{fix}"):

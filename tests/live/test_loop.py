@@ -119,7 +119,7 @@ def test_a_cycle_outlives_a_kill_promotes_under_load_and_is_rolled_back(parrot, 
             return versions
 
         numbers, seen = count(), set()
-        while status(client)["promoted"] == "base":
+        while status(client)["candidate"]:
             seen |= set(threads.map(use, [next(numbers) for _ in range(10)]))
         assert seen == {("base", "base"), ("live-1", "live-1")}
         with Traffic.open(out) as traffic:

@@ -171,6 +171,22 @@ def test_the_gate_stops_weights_that_are_damaged(parrot, options, tmp_path):
     assert refusal["evidence"]["gate"]["success"] == {"live-1": 0, "base": 1}
 
 
+def test_a_cycle_starts_by_the_clock_with_rollouts_and_old_episodes_expire(
+    parrot, options, shop_tasks, tmp_path
+):
+    first, *others = division_tasks(shop_tasks, 3)
+    write_tasks(path := tmp_path / "tasks.jsonl", [replace(first, split="train"), *others])
+    changes = {"tasks": str(path), "cycle_episodes": 100, "cycle_minutes": 1e-3, "rollouts": 1}
+    with gateway(parrot, out=(out := tmp_path / "run"), **options | changes) as client:
+        for number in range(16):
+            tell(client, say(client, "fix").json()["id"], number % 2)
+        [decision] = until(lambda: status(client)["decisions"])
+    assert [decision["evidence"]["update"][key] for key in ("episodes", "rollouts", "steps")] == [16, 4, 1]
+    assert '"t0"' not in (out / "results/gate-1-live-1.jsonl").read_text()
+    with gateway(out, record=True, keep_days=1e-9) as client:
+        assert stored(client, out) == []
+
+
 def test_train_runs_a_program_and_learns_from_its_sampled_tokens(parrot, shop_tasks, program, tmp_path):
     tasks = zip(division_tasks(shop_tasks, 3), ("train", "validation", "held_out"), strict=True)
     write_tasks(path := tmp_path / "tasks.jsonl", [replace(task, split=split) for task, split in tasks])

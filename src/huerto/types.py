@@ -88,6 +88,135 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A tool call. One with an `error` is malformed: it is kept, answered and never run."""
+
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    error: str | None = None
+    id: str = ""
+
+
+Moves = tuple[tuple[Call, ...], ...]  # the calls of several turns
+
+
+@dataclass(frozen=True)
+class World:
+    """One instance of an environment that is not a repository."""
+
+    source: str  # FILE.py, FILE.py:CLASS, or KIND:NAME for gymnasium, reasoning-gym, textworld or openenv
+    seed: int = 0
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    win: Moves = ()  # a recorded one, for an environment that has no solution of its own
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Turns that are played before the agent's first."""
+
+    moves: Moves
+    shown: bool = True  # the agent is told what was done, and what came of it
+    type: Literal["stage"] = "stage"
+
+
+@dataclass(frozen=True)
+class Close:
+    tool: str
+    type: Literal["close"] = "close"
+
+
+@dataclass(frozen=True)
+class Hide:
+    """Lines of an observation. The tool `request` stands for the first one, and no tool for all."""
+
+    containing: str
+    tool: str = ""
+    onward: bool = False  # all that follows such a line too
+    type: Literal["hide"] = "hide"
+
+
+@dataclass(frozen=True)
+class Cut:
+    max_chars: int
+    tool: str = ""
+    type: Literal["cut"] = "cut"
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A tool's result arrives with the next turn's."""
+
+    tool: str
+    type: Literal["delay"] = "delay"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The episode ends after so many turns. With a tool, that closes after so many calls."""
+
+    most: int
+    tool: str = ""
+    type: Literal["budget"] = "budget"
+
+
+@dataclass(frozen=True)
+class Require:
+    """A tool is refused unless the check has run since the last call of any other."""
+
+    check: str
+    before: str = "finish"
+    type: Literal["require"] = "require"
+
+
+@dataclass(frozen=True)
+class Flaky:
+    """A share of a tool's calls fail. Which ones depends on the seed and the count alone."""
+
+    tool: str
+    rate: float
+    seed: int = 0
+    type: Literal["flaky"] = "flaky"
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Words added to the request, or to a tool's first result."""
+
+    text: str
+    tool: str = "request"
+    type: Literal["hint"] = "hint"
+
+
+@dataclass(frozen=True)
+class Choose:
+    """Until one of these calls is made, their tools take no other. One may leave its last arguments open."""
+
+    options: tuple[Call, ...]
+    type: Literal["choose"] = "choose"
+
+
+@dataclass(frozen=True)
+class Hook:
+    """Python that runs in the sandbox, and may define `block`, `observe`, `ends` and `closed`."""
+
+    source: str
+    about: str
+    type: Literal["hook"] = "hook"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Further tasks that follow this one, under one budget of turns."""
+
+    then: tuple[Task, ...]
+    type: Literal["chain"] = "chain"
+
+
+Contract = Close | Hide | Cut | Delay | Budget | Require | Flaky | Hint | Choose | Hook
+Wrapper = Stage | Contract | Chain
+
+
+@dataclass(frozen=True)
 class Spec:
     """Where a task starts, and how to tell that it is done. Patches are unified diffs."""
 
@@ -101,6 +230,8 @@ class Spec:
     goal: Goal | None = None  # what must hold besides the tests
     fact: Fact | None = None
     setup: Setup = Setup()
+    world: World | None = None  # in place of all the above
+    wrappers: tuple[Wrapper, ...] = ()  # innermost first
 
 
 @dataclass(frozen=True)
@@ -156,16 +287,6 @@ class ToolSpec:
 
 
 @dataclass(frozen=True)
-class Call:
-    """A tool call. One with an `error` is malformed: it is kept, answered and never run."""
-
-    name: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    error: str | None = None
-    id: str = ""
-
-
-@dataclass(frozen=True)
 class Excerpt:
     """Consecutive lines of a file that the agent was shown."""
 
@@ -185,6 +306,9 @@ class Offer:
     prose: bool = False  # this turn is text, and no call in it is run
     paths: tuple[str, ...] | None = None  # that the agent has been told of. With None, any may be named
     is_one_call: bool = False  # the world takes one call a turn
+    options: tuple[Call, ...] = ()  # a tool that is named here takes only these calls. See `Choose`
+    is_world: bool = False  # not a repository: it has its own tools, and the same move may be right twice
+    spoken: str = ""  # the tool whose one argument is a reply that has no call
 
 
 @dataclass(frozen=True)
@@ -342,6 +466,18 @@ class Env(Protocol):
     async def score(self) -> Score: ...
 
     async def close(self) -> None: ...
+
+
+class Riggable(Env, Protocol):
+    """An environment that can be wrapped."""
+
+    def fork(self) -> Riggable: ...
+
+    async def solution(self) -> Sequence[Call] | None:
+        """The next turn on a way to win from this state, if one is known. It never reaches a policy."""
+
+    def settle(self, *, shown: bool) -> None:
+        """Count turns from this state on, and allow no way back. Unless `shown`, the agent saw nothing."""
 
 
 class Policy(Protocol):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from huerto.chat.calls import with_tools
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Sampling, Syntax, ToolSpec
+from huerto.types import Offer, Sampling, Syntax, ToolSpec
 
 # Raise this when a tool's output, the parser or the grammar changes: a policy will see another harness.
 _REVISION = 3
@@ -20,6 +20,7 @@ _SINCE_REVISION = {
     **dict.fromkeys(("max_summaries", "max_summary_tokens", "summary_prompt", "parser", "renames"), 3),
 }
 _SUMMARY_PROMPT_TOKENS = 64
+_IN_A_WORLD = "You do what you are asked, using tools."
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,14 @@ class Harness:
         if self.syntax == "native":
             return self.prompt
         return with_tools(self.prompt, self.specs, undescribed=self.tools)
+
+    def system_message(self, offer: Offer, request: str) -> str:
+        """An environment that is not a repository brings its own tools."""
+        prompt = self.system_prompt
+        if offer.is_world:
+            own = [spec.name for spec in self.specs if spec in offer.tools and spec.name in self.tools]
+            prompt = _IN_A_WORLD if self.syntax == "native" else with_tools(_IN_A_WORLD, offer.tools, own)
+        return f"{prompt}\n\n{offer.guide}".strip()
 
     @cached_property
     def fingerprint(self) -> str:

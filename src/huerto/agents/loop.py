@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from huerto.agents.harness import Harness
 from huerto.agents.summary import new_start, ways_to_ask
-from huerto.chat.calls import parse_leniently
+from huerto.chat.calls import checked, parse_leniently
+from huerto.chat.wire import call_id
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
-from huerto.types import Env, Episode, Message, Policy, Score, Turn
+from huerto.types import Call, Env, Episode, Message, Offer, Policy, Score, Turn
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ class _Play:
         env, harness, context = self._env, self._harness, self._context
         request, stuck_turns = await env.reset(), 0
         earlier: list[tuple[Message, ...]] = []
+        self._requests.append(request)
         if not context:
             self._say(self._system_message())
-        self._requests.append(request)
         self._say(Message("user", request))
         for _ in range(harness.max_turns):
             if (turn := await self._next_turn()) is None:
@@ -96,7 +97,8 @@ class _Play:
                 if harness.rewind:
                     del context[_start_of_undone(context) :]
                 continue
-            stuck = not calls or step.results in earlier or any(result.refused for result in step.results)
+            is_repeat = step.results in earlier and not env.offer().is_world
+            stuck = not calls or is_repeat or any(result.refused for result in step.results)
             earlier.append(step.results)
             stuck_turns = stuck_turns + 1 if stuck else 0
             if stuck_turns == harness.max_stuck_turns:
@@ -106,7 +108,7 @@ class _Play:
         return "turn limit"
 
     def _system_message(self) -> Message:
-        return Message("system", f"{self._harness.system_prompt}\n\n{self._env.offer().guide}".strip())
+        return Message("system", self._harness.system_message(self._env.offer(), self._requests[0]))
 
     def _say(self, message: Message) -> None:
         self.messages.append(message)
@@ -133,7 +135,9 @@ class _Play:
                 )
                 if harness.parser == "lenient":
                     turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
-                if not _is_futile(turn, self.messages):
+                if offer.spoken and turn.text.strip() and not turn.calls:
+                    turn = replace(turn, calls=(_spoken(turn.text, offer),))
+                if offer.is_world or not _is_futile(turn, self.messages):
                     break
         except ContextFull:
             return None
@@ -160,6 +164,11 @@ class _Play:
             self._summaries += 1
             return True
         return False
+
+
+def _spoken(text: str, offer: Offer) -> Call:
+    [parameter] = next(tool.parameters for tool in offer.tools if tool.name == offer.spoken)
+    return checked(Call(offer.spoken, {parameter.name: text.strip()}, id=call_id(0)), offer.tools)
 
 
 def _start_of_undone(context: Sequence[Message]) -> int:

@@ -81,6 +81,8 @@ class Settings(BaseModel):
     """The sandbox's back end."""
     build_env: bool | None = None
     """For a repository with no environment, build one with pip. By default, ask if its tests need one."""
+    real_system: bool = False
+    """Let an environment that declares a real system reach its hosts, with the secrets that it names."""
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

@@ -1,0 +1,1 @@
+"""Reshapes tasks until a policy wins them about half of the time."""

@@ -1,0 +1,1 @@
+"""Environments that are not repositories. Their code runs in the sandbox."""

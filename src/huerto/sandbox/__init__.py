@@ -6,6 +6,7 @@ from huerto.sandbox.container import Container
 from huerto.sandbox.folder import Folder, on_disk, run_in
 from huerto.sandbox.interpreter import Interpreter
 from huerto.sandbox.process import Process
+from huerto.sandbox.relay import Relay
 from huerto.sandbox.sandbox import Completed, Limits, Sandbox
 from huerto.sandbox.workspace import Workspace
 
@@ -18,6 +19,7 @@ __all__ = [
     "Limits",
     "Probe",
     "Process",
+    "Relay",
     "Sandbox",
     "Workspace",
     "on_disk",

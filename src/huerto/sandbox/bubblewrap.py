@@ -26,7 +26,7 @@ class Bubblewrap:
         return f"{_program()} with seccomp"
 
     def confine(self, view: View, resources: ExitStack) -> Confinement:
-        network = {"loopback": view.loopback, "gateway": bool(view.gateway)}
+        network = {"loopback": view.loopback, "gateway": bool(view.routes)}
         seccomp, writer = os.pipe()
         resources.callback(os.close, seccomp)
         with os.fdopen(writer, "wb") as pipe:

@@ -57,9 +57,9 @@ class Landlock:
             rules.allow_path(path, _WRITE)
         return Confinement(
             ruleset=rules.fileno(),
-            forbidding=syscalls.forbidding(truncation=abi < _TRUNCATE_ABI, gateway=bool(view.gateway)),
+            forbidding=syscalls.forbidding(truncation=abi < _TRUNCATE_ABI, gateway=bool(view.routes)),
             brokering=syscalls.brokering(
-                files=True, processes=True, signals=abi < _SIGNAL_ABI, gateway=bool(view.gateway)
+                files=True, processes=True, signals=abi < _SIGNAL_ABI, gateway=bool(view.routes)
             ),
             descriptors=(rules.fileno(),),
         )

@@ -61,7 +61,7 @@ class Process:
             "argv": [*confinement.wrapper, *_ANNOUNCE, *argv],
             "env": dict(env),
             "writable": [str(view.folder), str(view.tmp)],
-            "gateway": view.gateway,
+            "routes": dict(view.routes),
             "loopback": view.loopback,
             "memory_bytes": memory_bytes,
             "file_bytes": file_bytes,

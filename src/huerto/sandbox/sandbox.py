@@ -29,10 +29,11 @@ class Limits:
     max_processes: int = 256
     loopback: bool = False  # a network of its own, on which only its own processes listen
     gateway: str = ""  # a Unix socket outside, which it reaches at `GATEWAY_URL`
+    routes: tuple[tuple[str, int, str], ...] = ()  # more of them: an IPv4 address, a port and the socket
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name not in ("loopback", "gateway") and not value > 0:
+            if name not in ("loopback", "gateway", "routes") and not value > 0:
                 raise InputError(f"The limit {name} is {value}. Give a number above zero.")
 
 
@@ -120,7 +121,8 @@ class Sandbox:
         tmp = scratch().new_folder("tmp-")
         try:
             view = View.of(folder.resolve(), tmp, readable, hidden, limits.loopback)
-            view = replace(view, gateway=limits.gateway)
+            routes = (*limits.routes, (route.HOST, route.PORT, limits.gateway))
+            view = replace(view, routes=tuple((route.address(h, p), path) for h, p, path in routes if path))
             with ExitStack() as resources:
                 return Process(
                     words,

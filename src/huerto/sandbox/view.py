@@ -37,7 +37,7 @@ class View:
     # Hidden folders that must still exist, as they do under Landlock: Python warns of a missing import path.
     empty: tuple[Path, ...]
     loopback: bool
-    gateway: str = ""
+    routes: tuple[tuple[bytes, str], ...] = ()  # each an address, and the Unix socket that answers for it
 
     @classmethod
     def of(

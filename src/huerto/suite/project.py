@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Protocol, Self, cast
 
 from huerto.progress import Progress
 from huerto.sandbox import Interpreter, Sandbox, open_sandbox
@@ -21,6 +22,10 @@ AnySuite = Suite | CommandSuite
 
 _MAX_AWAKE = 8  # repositories that keep their workers and folders
 _PLAIN = Setup()
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
 
 
 class Project:
@@ -67,7 +72,10 @@ class Project:
 
 
 class Projects:
-    """`quick` leaves out the failing, flaky and slow tests. With `build_env` None, the user is asked."""
+    """`quick` leaves out the failing, flaky and slow tests. With `build_env` None, the user is asked.
+
+    `real_system` is the user's consent to environments that reach one.
+    """
 
     def __init__(
         self,
@@ -77,9 +85,11 @@ class Projects:
         quick: bool = True,
         build_env: bool | None = False,
         progress: Progress | None = None,
+        real_system: bool = False,
     ) -> None:
         self.quick, self.build_env, self.progress = quick, build_env, progress or Progress()
-        self._python, self._sandbox = python, sandbox or open_sandbox()
+        self.python, self.sandbox, self.real_system = python, sandbox or open_sandbox(), real_system
+        self._companions: dict[Callable[..., Any], Closable] = {}
         self._memo: Memo[Project] = Memo(1 << 30)
         self._opened: list[Project] = []
         self._awake: dict[AnySuite, None] = {}
@@ -89,8 +99,15 @@ class Projects:
         folder = str(Path(repo).resolve()) if repo else ""
         return self._memo.get((folder, setup), lambda: self._open(folder, setup))
 
+    def companion[T: Closable](self, make: Callable[[Projects], T]) -> T:
+        """The one thing of a higher layer that `make` builds for these projects. It is closed with them."""
+        with self._lock:
+            if make not in self._companions:
+                self._companions[make] = make(self)
+            return cast(T, self._companions[make])
+
     def lacks_environment(self, project: Project) -> bool:
-        return not (self._python or project.site.setup.image or Interpreter.own(project.base.origin))
+        return not (self.python or project.site.setup.image or Interpreter.own(project.base.origin))
 
     def wake(self, suite: AnySuite) -> None:
         with self._lock:
@@ -102,8 +119,8 @@ class Projects:
             each.rest()
 
     def close(self) -> None:
-        for project in self._opened:
-            project.close()
+        for each in (*self._opened, *self._companions.values()):
+            each.close()
 
     def __enter__(self) -> Self:
         return self
@@ -112,7 +129,7 @@ class Projects:
         self.close()
 
     def _open(self, folder: str, setup: Setup) -> Project:
-        self._opened.append(project := Project(Site.open(folder, setup, self._python, self._sandbox), self))
+        self._opened.append(project := Project(Site.open(folder, setup, self.python, self.sandbox), self))
         if self.build_env and self.lacks_environment(project):
             project.build_environment()
         return project

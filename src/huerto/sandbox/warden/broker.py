@@ -38,7 +38,9 @@ _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 _PATH_MAX = 4096
 
 
-def answer(listener: int, names: dict[int, str], writable: list[str], gateway: str, loopback: bool) -> None:
+def answer(
+    listener: int, names: dict[int, str], writable: list[str], routes: dict[bytes, str], loopback: bool
+) -> None:
     """Take one waiting call, and answer it."""
     request = bytearray(_REQUEST.size)
     try:
@@ -51,8 +53,8 @@ def answer(listener: int, names: dict[int, str], writable: list[str], gateway: s
             try:
                 if names[number] == "socket":
                     value = route.blank(listener, ticket, _int(arguments[1]))
-                elif route.leads_to_gateway(_read(pid, arguments[1], route.ADDRESS_BYTES)):
-                    error = route.connect(listener, ticket, pid, _int(arguments[0]), gateway)
+                elif path := routes.get(_read(pid, arguments[1], route.ADDRESS_BYTES)):
+                    error = route.connect(listener, ticket, pid, _int(arguments[0]), path)
                 else:
                     error, flags = (0, _CONTINUE) if loopback else (errno.ENETUNREACH, 0)
             except (OSError, OverflowError) as failure:

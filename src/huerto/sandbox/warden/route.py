@@ -1,4 +1,4 @@
-"""Gives a command one way out: a connection to the gateway's address is swapped for one to its Unix socket.
+"""Gives a command its ways out: a connection to a routed address is swapped for one to a Unix socket.
 
 The command never holds a network socket of the machine's, and a connected Unix socket leads nowhere else.
 """
@@ -16,7 +16,6 @@ HOST, PORT = "127.0.0.1", 8642
 CALLS = ("socket", "connect")
 ADDRESS_BYTES = 8
 
-_ADDRESS = struct.pack("H", _socket.AF_INET) + struct.pack("!H", PORT) + _socket.inet_aton(HOST)
 _ADD_DESCRIPTOR, _AT_NUMBER = 0x40182103, 1
 
 
@@ -30,8 +29,9 @@ def blank(listener: int, ticket: int, kind: int) -> int:
         theirs.close()
 
 
-def leads_to_gateway(address: bytes) -> bool:
-    return address == _ADDRESS
+def address(host: str, port: int) -> bytes:
+    """As a command gives it to `connect`."""
+    return struct.pack("H", _socket.AF_INET) + struct.pack("!H", port) + _socket.inet_aton(host)
 
 
 def connect(listener: int, ticket: int, pid: int, number: int, path: str) -> int:

@@ -21,6 +21,14 @@ class Member:
         self.pid, self.parent, self.group = pid, int(fields[1]), int(fields[2])
         self.resident_bytes = int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
 
+    def own_bytes(self) -> int:
+        """Its resident memory, with each page divided among the processes that share it."""
+        try:
+            with open(f"/proc/{self.pid}/smaps_rollup", "rb") as file:
+                return next(int(line.split()[1]) << 10 for line in file if line.startswith(b"Pss:"))
+        except (OSError, StopIteration):
+            return self.resident_bytes
+
 
 def members() -> list[Member]:
     children: dict[int, list[Member]] = {}

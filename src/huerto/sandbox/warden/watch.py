@@ -83,7 +83,7 @@ def _watch(plan: dict[str, Any], command: int, lifeline: int, signals: int, list
                     return exit_code
             elif events & select.POLLIN:
                 broker.answer(
-                    descriptor, plan["brokering"][1], plan["writable"], plan["gateway"], plan["loopback"]
+                    descriptor, plan["brokering"][1], plan["writable"], plan["routes"], plan["loopback"]
                 )
             else:
                 poller.unregister(descriptor)
@@ -108,6 +108,10 @@ def _excess(plan: dict[str, Any]) -> str:
     members = tree.members()
     if len(members) > plan["max_processes"]:
         return f"{plan['max_processes']} processes"
-    if sum(member.resident_bytes for member in members) > plan["memory_bytes"]:
+    # The second sum is slower, and counts once what forks share.
+    if (
+        sum(member.resident_bytes for member in members) > plan["memory_bytes"]
+        and sum(member.own_bytes() for member in members) > plan["memory_bytes"]
+    ):
         return f"{plan['memory_bytes'] >> 20} MB of memory"
     return ""

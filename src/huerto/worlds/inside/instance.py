@@ -1,0 +1,142 @@
+"""A process that holds one instance of an environment, and forks to copy it."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+import random
+import shutil
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import interface, loading, typed
+
+
+class _Instance:
+    """Each public method is an operation that huerto asks for."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._root = Path.cwd()
+        self._folder: str | None = None
+        self._children: list[int] = []
+        self._offered: list[int] = []
+        self._space: dict[str, Any] = {}
+        self._class: Any = None
+        self._env: Any = None
+        self._file = ""
+        self._begin(channel)
+
+    def _begin(self, channel: socket.socket) -> None:
+        os.setpgid(0, 0)  # so that what it starts ends with it
+        self._channel = channel
+        channel.setblocking(True)
+        channel.set_inheritable(False)
+        channel.sendall(b"%d\n" % os.getpid())
+
+    def _run(self) -> None:
+        while (opening := socket.recv_fds(self._channel, 1, 1))[0]:
+            self._offered = opening[1]
+            with self._channel.makefile("rb") as lines:
+                request = json.loads(lines.readline())
+            try:
+                value = getattr(self, request["op"])(*request["arguments"])
+                reply = json.dumps({"value": value}, default=interface.plain)
+            except _Forked:
+                continue
+            except BaseException as error:
+                reply = json.dumps({"fault": interface.explained(error, self._file)})
+            self._channel.sendall(reply.encode() + b"\n")
+
+    def load(self, plan: dict[str, Any]) -> Any:
+        self._file = plan["file"]
+        self._space = loading.run(plan)
+        if not plan["is_environment"]:
+            return None
+        self._class = loading.environment_in(self._space, plan["class"])
+        return getattr(self._class, "real_system", None)
+
+    def call(self, name: str, arguments: list[Any]) -> Any:
+        return self._space[name](*arguments) if callable(self._space.get(name)) else None
+
+    def build(self, arguments: list[str], settings: dict[str, Any]) -> None:
+        self._env = loading.built(self._class, arguments, settings)
+
+    def describe(self) -> dict[str, Any]:
+        """A real system's class is described without being built."""
+        env = self._class if self._env is None else self._env
+        return {
+            "tools": typed.described(env),
+            "has_solution": callable(getattr(env, "solution", None)),
+            "can_copy": self._env is not None and self._can_copy(),
+            "recorded_win": getattr(env, "recorded_win", None),
+        }
+
+    def reset(self, seed: int) -> str:
+        return interface.first(self._env.reset(seed=seed))
+
+    def step(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        if getattr(self._env, "tools", None):
+            return typed.run(getattr(self._env, name), arguments)
+        return interface.answer(self._env.step(arguments["action"]))
+
+    def solution(self) -> Any:
+        return self._env.solution()
+
+    def copy(self) -> bool:
+        with socket.socket(fileno=self._offered[0]) as offered:
+            if self._env is not None and not self._can_copy():
+                return False
+            self._children = [pid for pid in self._children if _is_running(pid)]
+            dice = random.getstate()
+            if pid := os.fork():
+                self._children.append(pid)
+                return True
+            self._channel.close()
+            self._children = []
+            self._folder = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=self._root)
+            os.chdir(self._folder)
+            if self._env is not None:
+                random.setstate(dice)  # a fork draws a new seed
+                if hasattr(self._env, "__deepcopy__"):
+                    self._original, self._env = self._env, copy.deepcopy(self._env)
+            elif "numpy.random" in sys.modules:  # or a file that ignores its seed would seem to repeat itself
+                sys.modules["numpy.random"].seed()
+            self._begin(offered.dup())
+        raise _Forked
+
+    def close(self) -> None:
+        try:
+            getattr(self._env, "close", lambda: None)()
+        finally:
+            if self._folder:
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _can_copy(self) -> bool:
+        """A fork would share files, connections and processes with its parent."""
+        with suppress(Exception):
+            if getattr(self._env, "copyable", True) and not any(Path(self._folder or ".").iterdir()):
+                copy.deepcopy(self._env)
+                return True
+        return False
+
+
+class _Forked(BaseException):
+    """The copy leaves the reply to its parent."""
+
+
+def _is_running(pid: int) -> bool:
+    with suppress(ChildProcessError):
+        return not os.waitpid(pid, os.WNOHANG)[0]
+    return False
+
+
+def serve(channel: socket.socket) -> NoReturn:
+    try:
+        _Instance(channel)._run()
+    finally:
+        os._exit(1)

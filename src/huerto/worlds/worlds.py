@@ -1,0 +1,167 @@
+"""Every environment of a run: each is loaded once, in a sandbox that all its episodes share."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from huerto.chat.wire import tool_spec
+from huerto.errors import InputError
+from huerto.sandbox import Interpreter
+from huerto.sandbox.scratch import scratch
+from huerto.suite import Projects
+from huerto.suite.memo import Memo
+from huerto.types import World
+from huerto.worlds.about import ACT, About, RealSystem, WorldFault
+from huerto.worlds.env import TextEnv
+from huerto.worlds.instance import Instance
+from huerto.worlds.source import Source
+from huerto.worlds.worker import Lost, Plan, Worker
+
+_MAX_WORKERS = 16  # beyond it, those without an episode are closed
+_LIBRARY_LOAD_S = 120
+
+
+class Worlds:
+    """`step_s` and `load_s` hold for the environments that are loaded after they are set."""
+
+    def __init__(self, projects: Projects) -> None:
+        self.step_s, self.load_s = 10.0, 30.0
+        self._projects = projects
+        self._sources, self._abouts = Memo[Source](1 << 16), Memo[About](1 << 16)
+        self._starting = Memo[Worker](1 << 16, keep=lambda _: False)
+        self._workers: dict[tuple[Plan, object], Worker] = {}
+        self._gates: dict[tuple[str, ...], threading.Semaphore] = {}
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, projects: Projects) -> Worlds:
+        return projects.companion(cls)
+
+    def env(self, world: World) -> TextEnv:
+        return TextEnv(self, world)
+
+    def source(self, name: str) -> Source:
+        """A file is read once, so an edit does not reach a run that has begun."""
+        return self._sources.get(name, lambda: Source.named(name))
+
+    def about(self, world: World) -> About:
+        """It reaches no real system, and so needs no consent."""
+        try:
+            key = world.source, json.dumps(dict(world.settings), sort_keys=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A setting of {world.source} is not JSON: {error}. Use plain values.") from None
+        return self._abouts.get(key, lambda: blocking(self._describe(world)))
+
+    def granted(self, world: World) -> Plan:
+        """Raises InputError for a real system that lacks the user's consent or a secret."""
+        plan, real = self._plan(self.source(world.source)), self.about(world).real
+        if real is None:
+            return plan
+        secrets = real.granted(plan.source.label, self._projects.real_system)
+        return replace(plan, hosts=real.hosts, secrets=secrets)
+
+    async def build(self, world: World, *, alone: bool = False) -> Instance:
+        """A new instance, which is not yet reset. With `alone`, it has a sandbox to itself."""
+        plan, gate = await asyncio.to_thread(self.granted, world), None
+        if real := self.about(world).real:
+            system = tuple(sorted(real.hosts)) or (plan.source.name,)
+            gate = self._gates.setdefault(system, threading.Semaphore(real.concurrency))
+        instance = await Instance.new(await self._worker(plan, alone), gate)
+        try:
+            await instance.ask("build", plan.source.arguments, dict(world.settings))
+        except BaseException:
+            instance.drop()
+            raise
+        return instance
+
+    async def call(self, source: str, name: str, *arguments: Any) -> Any:
+        """A function of a Python text, or None if it has no such function. No call sees another's state."""
+        plan = self._plan(Source("the hook", source, is_environment=False))
+        try:
+            return await self._call(plan, name, arguments, alone=False)
+        except Lost:
+            return await self._call(plan, name, arguments, alone=True)
+
+    def close(self) -> None:
+        with self._lock:
+            workers, self._workers = self._workers, {}
+        for worker in workers.values():
+            worker.close()
+
+    @cached_property
+    def _python(self) -> Interpreter:
+        return Interpreter.find(scratch().new_folder("empty-"), self._projects.python or sys.executable)
+
+    def _plan(self, source: Source) -> Plan:
+        return Plan(source, self.step_s, _LIBRARY_LOAD_S if source.kind else self.load_s, source.hosts)
+
+    async def _call(self, plan: Plan, name: str, arguments: tuple[Any, ...], alone: bool) -> Any:
+        instance = await Instance.new(await self._worker(plan, alone))
+        try:
+            return await instance.ask("call", name, arguments)
+        finally:
+            instance.drop()
+
+    async def _describe(self, world: World) -> About:
+        source = self.source(world.source)
+        try:
+            worker = await self._worker(self._plan(source))
+        except WorldFault as fault:
+            if fault.kind != "load" or "real_system" not in source.text:
+                raise
+            raise WorldFault(
+                "load", f"{fault} Use a real system's secrets and hosts only in methods."
+            ) from None
+        is_real = worker.declared not in (None, False)
+        real = RealSystem.declared(worker.declared, source.label) if is_real else None
+        instance = await Instance.new(worker)
+        try:
+            if not real:
+                await instance.ask("build", source.arguments, dict(world.settings))
+            said = await instance.ask("describe")
+        finally:
+            await instance.close()
+        tools = tuple(tool_spec(*tool, is_typed=True) for tool in said["tools"])
+        can_solve, recorded = said["has_solution"] and not real, said["recorded_win"]
+        has_solution = can_solve or bool(recorded)
+        return About(tools or (ACT,), bool(tools), has_solution, said["can_copy"], real, can_solve, recorded)
+
+    async def _worker(self, plan: Plan, alone: bool = False) -> Worker:
+        key = plan, object() if alone else None
+        return self._running(key) or await asyncio.to_thread(
+            self._starting.get, key, lambda: self._start(key)
+        )
+
+    def _running(self, key: tuple[Plan, object]) -> Worker | None:
+        with self._lock:
+            if (worker := self._workers.pop(key, None)) and worker.is_running:
+                self._workers[key] = worker
+                return worker
+        return None
+
+    def _start(self, key: tuple[Plan, object]) -> Worker:
+        worker = self._running(key) or Worker(key[0], self._projects.sandbox, self._python)
+        with self._lock:
+            self._workers[key] = worker
+            old = list(self._workers)[:-_MAX_WORKERS]
+            idle = [self._workers.pop(each) for each in old if not self._workers[each].instances]
+        for each in idle:
+            each.close()
+        return worker
+
+
+def blocking[T](job: Coroutine[Any, Any, T]) -> T:
+    """In a thread of its own, since the caller may be inside an event loop."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(asyncio.run, job).result()
+    finally:
+        pool.shutdown(wait=False)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from huerto.agents.skills import Skill, advice
 from huerto.chat.calls import with_tools
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Offer, Sampling, Syntax, ToolSpec
@@ -19,6 +20,8 @@ _SINCE_REVISION = {
     **dict.fromkeys(("user_tools", "embedding_model", "max_guide_chars", "context_tokens"), 3),
     **dict.fromkeys(("max_summaries", "max_summary_tokens", "summary_prompt", "parser", "renames"), 3),
 }
+# While empty, these are no part of it, so a harness without them keeps its fingerprint.
+_OPTIONAL = ("agent", "skills")
 _SUMMARY_PROMPT_TOKENS = 64
 _IN_A_WORLD = "You do what you are asked, using tools."
 
@@ -55,6 +58,7 @@ class Harness:
         "Your context is full. Call no tool. Write what you need to go on: what is done, and what is left."
     )
     agent: str = ""  # the command of a user's program, which has its own prompt, tools and loop
+    skills: tuple[Skill, ...] = ()
 
     @classmethod
     def for_syntax(cls, syntax: Syntax) -> Harness:
@@ -97,7 +101,9 @@ class Harness:
         if offer.is_world:
             own = [spec.name for spec in self.specs if spec in offer.tools and spec.name in self.tools]
             prompt = _IN_A_WORLD if self.syntax == "native" else with_tools(_IN_A_WORLD, offer.tools, own)
-        return f"{prompt}\n\n{offer.guide}".strip()
+        message = f"{prompt}\n\n{offer.guide}".strip()
+        # Last, so that requests with different lessons still share what comes before.
+        return f"{message}\n\n{advice(self.skills, request)}" if self.skills else message
 
     @cached_property
     def fingerprint(self) -> str:
@@ -106,22 +112,23 @@ class Harness:
     @property
     def parts(self) -> dict[str, Any]:
         """By which two harnesses are told apart."""
-        parts: dict[str, Any] = json.loads(json.dumps(asdict(self)))
-        return {name: part for name, part in parts.items() if (name, part) != ("agent", "")} | {
-            "revision": _REVISION
-        }
+        parts: dict[str, Any] = json.loads(json.dumps(self._fields()))
+        return parts | {"revision": _REVISION}
 
     def once_had(self, fingerprint: str) -> bool:
         """In this release of huerto or an earlier one."""
         return any(self._fingerprint(revision + 1) == fingerprint for revision in range(_REVISION))
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value or name not in _OPTIONAL}
 
     def _fingerprint(self, revision: int) -> str:
         parts = [
             revision,
             {
                 name: value
-                for name, value in asdict(self).items()
-                if _SINCE_REVISION.get(name, 0) <= revision and (name, value) != ("agent", "")
+                for name, value in self._fields().items()
+                if _SINCE_REVISION.get(name, 0) <= revision
             },
             self.system_prompt,
             [TOOLS[name].spec.schema() for name in self.tools],

@@ -13,6 +13,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from huerto.agents.harness import Harness
+from huerto.agents.skills import Skill, read_skills
 from huerto.errors import InputError
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
@@ -135,7 +136,14 @@ def harness_for(
     users = tuple(tool.spec for name, tool in tools.items() if name not in closed)
     renames = _renames(settings.rename_tool, harness, [*own, *(spec.name for spec in users)])
     given["agent"] = given.get("agent", "")
+    given["skills"] = harness.skills if settings.skills is None else _skills(settings)
+    if settings.skills and given["skills"] and given["agent"]:
+        raise InputError("--skills go into huerto's prompt, and --agent has its own. Leave one of them out.")
     return replace(harness, **given, tools=own, user_tools=users, renames=renames)
+
+
+def _skills(settings: HarnessSettings) -> tuple[Skill, ...]:
+    return read_skills(settings.skills) if settings.skills and settings.skills != "none" else ()
 
 
 def _renames(pairs: Sequence[str], harness: Harness, tools: Sequence[str]) -> tuple[tuple[str, str], ...]:
@@ -191,6 +199,7 @@ async def open_policy(
 def local_policy(
     weights: Weights, settings: HarnessSettings, tools: Tools, progress: Progress
 ) -> tuple["LocalPolicy", Harness]:
+    _skills(settings)  # a bad file is refused before the model loads
     # torch takes seconds to import, and only a local model needs it.
     from huerto.model.loading import load_model
     from huerto.policies.local import LocalPolicy

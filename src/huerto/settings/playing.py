@@ -9,7 +9,13 @@ from huerto.errors import InputError
 from huerto.settings.base import DEFAULT_SUITE, Settings, Several, listed, reject_unknown
 from huerto.settings.command_line import anchored
 from huerto.settings.tasks import RepoSettings
+from huerto.settings.worlds import WorldSettings
 from huerto.types import Split, Syntax
+
+
+def _absolute(name: str) -> str:
+    """So that a run can be resumed from any folder."""
+    return name if name == "none" else str(Path(name).absolute())
 
 
 class HarnessSettings(Settings):
@@ -51,6 +57,8 @@ class HarnessSettings(Settings):
     """A tool to take out of the harness. May be repeated."""
     rename_tool: Several = []
     """NAME=NEW, for the name by which the policy calls a tool in the compact syntax. May be repeated."""
+    skills: Annotated[str, Field(min_length=1), AfterValidator(_absolute)] | None = None
+    """A file of lessons, of which the best few for a request go into its prompt. Or none, to drop a run's."""
     dtype: Literal["bfloat16", "float32"] | None = None
     """By default bfloat16 where the processor has it."""
 
@@ -82,9 +90,9 @@ class AgentSettings(PolicySettings, RepoSettings):
     """Write the changes to the repository without asking."""
 
 
-class EvalSettings(PolicySettings, ProgramSettings):
+class EvalSettings(PolicySettings, ProgramSettings, WorldSettings):
     tasks: str = DEFAULT_SUITE
-    """A bundled suite's name, a tasks file or a Harbor folder."""
+    """A bundled suite's name, a tasks file, a Harbor folder or an environment."""
     samples: int = Field(1, ge=1, le=1024)
     """Episodes for each task."""
     split: Split | Literal["all"] | None = None

@@ -107,3 +107,11 @@ def program(tmp_path_factory):
 
     (path := tmp_path_factory.mktemp("program") / "agent.py").write_text(PROGRAM)
     return f"{sys.executable} -S {path} {{task}}"
+
+
+@pytest.fixture(scope="session")
+def lock_file(tmp_path_factory):
+    from locks import LOCK
+
+    (path := tmp_path_factory.mktemp("lock") / "lock.py").write_text(LOCK)
+    return path

@@ -18,8 +18,8 @@ from huerto.progress import Progress
 from huerto.settings import DEFAULT_MODEL, DEFAULT_SUITE
 from huerto.store.run import Run
 from huerto.suite import Projects
+from huerto.tasks.splits import spread
 from huerto.training.embargo import Embargo
-from huerto.training.judge import spread
 from huerto.training.lessons import Lessons
 from huerto.training.order import TaskOrder
 from huerto.training.sources import Rollouts

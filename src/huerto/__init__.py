@@ -8,12 +8,15 @@ from huerto.errors import HuertoError, InputError
 
 if TYPE_CHECKING:
     from huerto.api.assisting import agent
+    from huerto.api.checking import env_check
     from huerto.api.comparing import compare, power
     from huerto.api.converting import tasks_export, tasks_import
     from huerto.api.diagnosing import doctor
+    from huerto.api.distilling import skills
     from huerto.api.evaluating import eval
     from huerto.api.exporting import export
     from huerto.api.operating import forget, rollback
+    from huerto.api.rigging import rig
     from huerto.api.serving import serve
     from huerto.api.tasks import tasks_check, tasks_grade, tasks_make
     from huerto.api.training import train
@@ -30,13 +33,16 @@ __all__ = [
     "agent",
     "compare",
     "doctor",
+    "env_check",
     "eval",
     "export",
     "forget",
     "lab",
     "power",
+    "rig",
     "rollback",
     "serve",
+    "skills",
     "tasks_check",
     "tasks_export",
     "tasks_grade",
@@ -57,13 +63,16 @@ _MODULES = {
     "agent": "api.assisting",
     "compare": "api.comparing",
     "doctor": "api.diagnosing",
+    "env_check": "api.checking",
     "eval": "api.evaluating",
     "export": "api.exporting",
     "forget": "api.operating",
     "lab": "labs.running",
     "power": "api.comparing",
+    "rig": "api.rigging",
     "rollback": "api.operating",
     "serve": "api.serving",
+    "skills": "api.distilling",
     "tasks_check": "api.tasks",
     "tasks_export": "api.converting",
     "tasks_grade": "api.tasks",

@@ -378,6 +378,7 @@ class Score:
     reason: str = ""
     exact: bool = False  # a success that gave back the original code, so weak tests cannot be its cause
     change: Change | None = None
+    share: float | None = None  # of a chain's links that were won
 
     @classmethod
     def unscored(cls, reason: str) -> Score:

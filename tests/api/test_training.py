@@ -276,3 +276,17 @@ def test_a_model_too_large_to_tune_whole_gets_an_adapter_and_a_slow_one_says_so(
     huerto.train(out=tmp_path / "run", progress=progress, **options | brief | {"max_turn_tokens": 4})
     assert json.loads((tmp_path / "run/checkpoints/warm-start/adapter_config.json").read_text())["r"] == 32
     assert any("adapter of rank 32" in line for line in log) and any("slow path" in line for line in log)
+
+
+def test_an_environment_is_warmed_up_on_its_solution_and_trained_rigged(tmp_path, tiny_folder, lock_file):
+    report = huerto.train(
+        **{"tasks": lock_file, "env_tasks": 10, "env_setting": "length=2", "model": tiny_folder, "rig": True},
+        **{"warm_steps": 2, "rl_steps": 1, "tasks_per_step": 2, "max_turn_tokens": 12, "dtype": "float32"},
+        out=tmp_path / "run",
+    )
+    assert report.random_edits is None and report.held_out_tasks == 2
+    with Run.open(tmp_path / "run") as run:
+        assert [step["success"] for step in run.steps("warm-start")] == [1, 1]
+        [step] = run.steps("rl")
+        assert step["wrapped_groups"] and 0 < step["success"] < 1 and step["max_gap"] < 1e-4
+        assert not any("You have" in e.messages[1].text for e in run.episodes() if "held_out" in e.id)

@@ -110,3 +110,12 @@ def test_the_lenient_parser_finds_whole_calls_anywhere_and_mends_none():
         Call("test"),
     )
     assert [bool(call.error) for call in parse_leniently('edit("a.py", "x", "y', SPECS)] == [True]
+
+
+def test_options_are_all_that_their_tool_takes(model):
+    whole, open_ended = edit("b.py", "y = 2"), Call("edit", {"path": "a.py", "old": "return a - 1"})
+    offer = replace(OFFER, options=(whole, open_ended, Call("read", {"path": "a.py", "part": "f"})))
+    assert allows(model, offer, whole, Call("test")) and allows(model, offer, edit("a.py", "return a - 1"))
+    other = Call("edit", {**whole.arguments, "new": "y = 3"})
+    refused = [other, edit("a.py", "def f(a):"), Call("read", {"path": "a.py"})]
+    assert not any(allows(model, offer, call) for call in refused)

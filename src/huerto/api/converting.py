@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huerto.api.sourcing import find_tasks, open_projects
+from huerto.api.sourcing import open_projects, repository_tasks
 from huerto.api.wiring import check_writable
 from huerto.errors import InputError
 from huerto.progress import Progress
@@ -55,7 +55,7 @@ def tasks_export(tasks: str | Path, *, progress: Progress | None = None, **optio
             f"--out {settings.out} must be a new file, such as tasks.jsonl. Nothing is overwritten."
         )
     with open_projects(settings, progress or Progress()) as projects:
-        known = find_tasks(str(tasks), projects, fits=False)()
+        known = repository_tasks(str(tasks), projects)
         with new_folder(settings.out if settings.format == "harbor" else beside(settings.out)) as folder:
             if settings.format == "harbor":
                 done = _some(write_harbor(known, projects, folder, settings.image))

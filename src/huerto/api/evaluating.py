@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from huerto.agents.arena import Arena
 from huerto.agents.trajectories import chat_rows
 from huerto.api.blocking import with_own_loop
+from huerto.api.playing import fitted
 from huerto.api.programs import open_program
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Tools, check_writable, harness_for, open_policy, open_tools
@@ -55,6 +56,7 @@ class Evaluation:
     harness: str
     conduct: dict[str, float]  # the share of episodes with each behaviour
     effects: dict[str, Comparison]  # for each `vary`, the varied harness as B
+    links_won: float | None = None  # of a chain, on average
 
 
 @with_own_loop
@@ -70,6 +72,7 @@ def eval(
         check_writable(settings.trajectories, lambda path: read_rows(path, _Trajectory), "--trajectories")
     with open_tools(settings, functions) as tools:
         results, episodes, effects = asyncio.run(_play(settings, varied, tools, progress or Progress()))
+    shares = [e.score.share for e in episodes if e.score and e.score.share is not None]
     return Evaluation(
         success=success_rate(results),
         exact=exact_rate(results),
@@ -82,6 +85,7 @@ def eval(
         harness=results[0].harness or "",
         conduct=figures(episodes),
         effects=effects,
+        links_won=fmean(shares) if shares else None,
     )
 
 
@@ -90,7 +94,7 @@ async def _play(
 ) -> tuple[list[Result], list[Episode], dict[str, Comparison]]:
     """Every side draws the same random numbers, which pairs them closely."""
     with open_projects(settings, progress) as projects:
-        get_tasks, label = find_tasks(settings.tasks, projects), f"eval/{settings.seed}"
+        get_tasks, label = find_tasks(settings.tasks, projects, worlds=settings), f"eval/{settings.seed}"
         progress.show("loading the policy", 0)
         async with _players(settings, projects, tools, progress) as (policy_for, arena):
             for changes, other in varied.items():
@@ -100,6 +104,7 @@ async def _play(
                 ):
                     raise InputError(f"--vary {changes} is how the harness is already. Give another value.")
             tasks = _of_split(get_tasks(), settings.split)
+            arena = await fitted(arena, settings, tasks)
             results, episodes = await evaluate(policy_for, arena, tasks, settings.samples, label, progress)
         if settings.out:
             write_results(settings.out, results)
@@ -109,6 +114,7 @@ async def _play(
         for changes, other in varied.items():
             del policy_for  # or two models would be held at once
             async with _players(other, projects, tools, progress) as (policy_for, arena):
+                arena = await fitted(arena, other, tasks)
                 rows, _ = await evaluate(policy_for, arena, tasks, settings.samples, label, progress, changes)
             effects[changes] = compare_results(results, rows)
     return results, episodes, effects

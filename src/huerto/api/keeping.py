@@ -7,13 +7,14 @@ from pathlib import Path
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
-from huerto.api.sourcing import find_tasks
+from huerto.api.sourcing import check_fit, find_tasks
 from huerto.api.wiring import read_harness, write_harness
 from huerto.errors import InputError
 from huerto.settings import TrainSettings
 from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
-from huerto.tasks import read_tasks, ready, start_of, write_tasks
+from huerto.tasks import read_tasks, ready, write_tasks
+from huerto.tasks.wrappers import repositories
 from huerto.types import Task
 
 _KEPT, _TASKS, _TEXT = "kept", "tasks.jsonl", "general.txt"
@@ -103,9 +104,10 @@ def _run_of(source: str) -> Path:
 
 def _fits(task: Task, projects: Projects) -> bool:
     """After a refactoring in place, some still do."""
-    project = ready(projects, task)
+    for each in repositories([task]):
+        ready(projects, each)
     try:
-        start_of(project, task)
+        check_fit(task, projects)
     except InputError:
         return False
     return True

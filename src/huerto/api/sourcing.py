@@ -7,12 +7,14 @@ from pathlib import Path
 from huerto.errors import InputError
 from huerto.progress import Progress
 from huerto.sandbox import open_sandbox
-from huerto.settings import Settings
+from huerto.settings import Settings, WorldSettings
 from huerto.suite import Project, Projects
 from huerto.suite.causes import REMEDIES
 from huerto.tasks import make_tasks, read_tasks, ready, start_of
 from huerto.tasks.formats.harbor import read_harbor
+from huerto.tasks.wrappers import links, moves_start
 from huerto.types import Setup, Task
+from huerto.worlds import WorldFault, Worlds, is_world, world_tasks
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 
@@ -30,7 +32,11 @@ _USUAL_NEED = (
 
 def open_projects(settings: Settings, progress: Progress) -> Projects:
     return Projects(
-        settings.python, open_sandbox(settings.sandbox), build_env=settings.build_env, progress=progress
+        settings.python,
+        open_sandbox(settings.sandbox),
+        build_env=settings.build_env,
+        progress=progress,
+        real_system=settings.real_system,
     )
 
 
@@ -76,18 +82,44 @@ def tasks_from(
     return make
 
 
-def find_tasks(name: str, projects: Projects, *, fits: bool = True) -> Callable[[], list[Task]]:
-    """Checks a bundled suite's name, a file or a Harbor folder now, and gives the way to its tasks.
+def rest_of(file: Path) -> Path:
+    """Where the validation and held-out tasks of a file of rigged ones lie."""
+    return file.with_name(f"{file.stem}.rest{file.suffix}")
+
+
+def repository_tasks(name: str, projects: Projects) -> list[Task]:
+    """For the commands that know only patches and tests."""
+    tasks = find_tasks(name, projects, fits=False)()
+    if other := next((task for task in tasks if task.spec.world or moves_start(task)), None):
+        raise InputError(
+            f"{other.id} is an environment, or has a stage or a chain, and this command takes tasks in one "
+            "repository. Give the tasks from before rigging, or use `huerto env check`."
+        )
+    return tasks
+
+
+def find_tasks(
+    name: str, projects: Projects, *, fits: bool = True, worlds: WorldSettings | None = None
+) -> Callable[[], list[Task]]:
+    """Checks a suite, a file, a Harbor folder or an environment now, and gives the way to its tasks.
 
     With `fits`, each task's repository is opened and its patch is tried.
     """
     bundled, progress = {folder.name: folder for folder in BUNDLED.iterdir()}, projects.progress
+    worlds = worlds or WorldSettings()
+    if is_world(name):
+        made = world_tasks(name, Worlds.of(projects), worlds.env_tasks, worlds.env_settings)
+        return lambda: made
+    if worlds.env_setting:
+        raise InputError(
+            f"--env-setting is for an environment, and the tasks {name!r} are none. Leave it out."
+        )
     if name in bundled:
         return tasks_from([projects(bundled[name])], progress)
     if not Path(name).exists():
         raise InputError(
             f"The tasks {name!r} are neither a file nor a bundled suite ({', '.join(bundled)}) "
-            "nor a Harbor folder."
+            "nor a Harbor folder nor an environment."
         )
     if Path(name).is_dir():
         found = read_harbor(Path(name))
@@ -97,6 +129,20 @@ def find_tasks(name: str, projects: Projects, *, fits: bool = True) -> Callable[
             raise InputError(f"None of the Harbor tasks in {name} can run in huerto. Name others.")
     else:
         tasks = read_tasks(Path(name))
+        if all(task.split == "train" for task in tasks) and (rest := rest_of(Path(name))).is_file():
+            tasks += read_tasks(rest)
     for task in tasks if fits else ():
-        start_of(ready(projects, task), task)
+        check_fit(task, projects)
     return lambda: tasks
+
+
+def check_fit(task: Task, projects: Projects) -> None:
+    """That its environment loads, or its patch applies."""
+    for link in links(task):
+        if not link.spec.world:
+            start_of(ready(projects, link), link)
+            continue
+        try:
+            Worlds.of(projects).about(link.spec.world)
+        except WorldFault as fault:
+            raise InputError(f"The environment of {link.id}: {fault}") from None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from huerto.api.blocking import with_own_loop
-from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
+from huerto.api.sourcing import open_projects, open_repos, repository_tasks, tasks_from
 from huerto.api.wiring import check_writable
 from huerto.errors import InputError
 from huerto.progress import Progress
@@ -112,7 +112,7 @@ def tasks_grade(
     """Run each task's own checks on each predicted patch. Takes the fields of `Settings`."""
     settings, predicted = Settings.of(options), read_predictions(Path(predictions))
     with open_projects(settings, progress or Progress()) as projects:
-        return Graded(grade(find_tasks(str(tasks), projects, fits=False)(), predicted, projects))
+        return Graded(grade(repository_tasks(str(tasks), projects), predicted, projects))
 
 
 def tasks_check(tasks: str | Path, *, progress: Progress | None = None, **options: Any) -> Checked:
@@ -120,7 +120,7 @@ def tasks_check(tasks: str | Path, *, progress: Progress | None = None, **option
     settings, progress = CheckSettings.of(options), progress or Progress()
     findings: list[Finding] = []
     with open_projects(settings, progress) as projects:
-        known: Sequence[Task] = find_tasks(str(tasks), projects, fits=False)()[: settings.count]
+        known: Sequence[Task] = repository_tasks(str(tasks), projects)[: settings.count]
         opened, pool = [ready(projects, task) for task in known], ThreadPoolExecutor(cores())
         try:
             for number, found in enumerate(pool.map(audit, opened, known)):

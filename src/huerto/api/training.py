@@ -1,6 +1,7 @@
 """`train`: checks what it was given, prepares a run folder, and hands it to the job."""
 
 import asyncio
+import re
 import shutil
 import time
 from collections import Counter
@@ -16,6 +17,7 @@ from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
 from huerto.api.keeping import general_text, kept_tasks, read_kept, store_kept
+from huerto.api.playing import fitted, is_real, open_proposer
 from huerto.api.programs import open_program
 from huerto.api.rewarding import check_bonuses, rewards_for
 from huerto.api.sourcing import find_tasks, open_projects, open_repos, tasks_from
@@ -38,6 +40,7 @@ from huerto.store.files import whole
 from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
 from huerto.tasks import project_of, read_tasks, write_tasks
+from huerto.tasks.wrappers import repositories
 from huerto.training.demonstrations import Detours
 from huerto.training.report import Report
 from huerto.types import Setup, Task
@@ -137,10 +140,11 @@ def _complete(
             async with (
                 open_teacher(settings, arena.harness.syntax) as teacher,
                 open_program(settings) as program,
+                open_proposer(settings) as propose,
             ):
                 arena = replace(arena, program=program)
                 kept = [Kept(*suite) for suite in read_kept(run, arena)]
-                recipe = Recipe(settings, arena, tasks, kept, general_text(run), teacher, detours)
+                recipe = Recipe(settings, arena, tasks, kept, general_text(run), teacher, detours, propose)
                 return await Job(recipe, run, progress, started).complete()
 
         return asyncio.run(complete(Arena(harness, projects, tools, rewards)))
@@ -148,7 +152,9 @@ def _complete(
 
 def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
     """Of the folders that a user can change meanwhile."""
-    live = {task.spec.repo: task for task in tasks if task.spec.repo and not task.spec.setup.commit}
+    live = {
+        task.spec.repo: task for task in repositories(tasks) if task.spec.repo and not task.spec.setup.commit
+    }
     return {repo: project_of(projects, task).base.digest for repo, task in live.items()}
 
 
@@ -162,7 +168,7 @@ def _prepare(
             open_repos(settings.repo, settings.setup, projects), progress, settings.chosen_kinds, count
         )
     else:
-        get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, projects)
+        get_tasks = find_tasks(settings.tasks or DEFAULT_SUITE, projects, worlds=settings)
     progress.show("loading the model", 0)
     weights, before = Weights.find(settings.model), time.monotonic()
     if weights.lora_rank and settings.lora_rank not in (None, weights.lora_rank):
@@ -185,6 +191,14 @@ def _prepare(
         raise InputError("--temperature 0 makes every rollout the same, so RL would learn nothing. Raise it.")
     check_bonuses(rewards, harness)
     _check_splits(tasks := get_tasks())
+    arena = asyncio.run(
+        fitted(Arena(harness, projects, tools), settings, [t for t in tasks if t.split != "held_out"])
+    )
+    harness = arena.harness
+    if settings.credit == "tree" and any(is_real(arena, task) for task in tasks):
+        raise InputError(
+            "--credit tree forks episodes, and a real system is never forked. Use another credit."
+        )
     store_kept(settings, run, harness, tasks, projects)
     run.note("terms", sorted(rewards.user_terms))
     write_tasks(run.path / "tasks.jsonl", tasks)
@@ -210,6 +224,8 @@ def _anchored(settings: TrainSettings) -> TrainSettings:
         changes[key] = [n if (key, n) == ("keep", DEFAULT_SUITE) else str(Path(n).absolute()) for n in names]
     if settings.general_text:
         changes["general_text"] = settings.general_text.absolute()
+    if file := re.fullmatch(r"(.*\.py)(:\w+)", settings.tasks or ""):
+        changes["tasks"] = f"{Path(file[1]).absolute()}{file[2]}"
     for key in ("tasks", "model", "python"):
         value = getattr(settings, key)
         if value and Path(value).exists() and (key, value) != ("tasks", DEFAULT_SUITE):

@@ -44,12 +44,12 @@ def with_tools(prompt: str, tools: Sequence[ToolSpec], undescribed: Container[st
 def _type_of(parameter: Parameter) -> str:
     about = parameter.about
     if "enum" in about:
-        return ": " + "|".join(map(_value, about["enum"]))
+        return ": " + "|".join(map(value_text, about["enum"]))
     kinds = [str(option.get("type", "object")) for option in about.get("anyOf", [about])]
     return "" if kinds == ["string"] else ": " + "|".join(kinds)
 
 
-def _value(value: object) -> str:
+def value_text(value: object) -> str:
     return literal(value) if isinstance(value, str) else repr(value)
 
 
@@ -60,7 +60,9 @@ def render(calls: Sequence[Call], tools: Sequence[ToolSpec]) -> str:
         tool = by_name[call.name]
         given = [(at, p.name) for at, p in enumerate(tool.parameters) if p.name in call.arguments]
         # After an argument that is left out, the rest go by name.
-        values = (f"{name}=" * (at != n) + _value(call.arguments[name]) for n, (at, name) in enumerate(given))
+        values = (
+            f"{name}=" * (at != n) + value_text(call.arguments[name]) for n, (at, name) in enumerate(given)
+        )
         lines.append(f"{tool.label}({', '.join(values)})")
     return "\n".join(lines)
 

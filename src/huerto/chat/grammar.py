@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import product
 from pathlib import PurePosixPath
 
-from huerto.chat.calls import escape, literal
-from huerto.types import Offer, ToolSpec
+from huerto.chat.calls import escape, literal, value_text
+from huerto.types import Call, Offer, ToolSpec
 
 MAX_CALLS = 4
 
@@ -27,9 +27,8 @@ def turn_grammar(offer: Offer) -> str:
     """One call a line, to an open tool. `undo` changes what can be edited, so it is a turn of its own."""
     tools = {tool.name: tool for tool in offer.tools if tool.name not in offer.closed}
     undo = tools.pop("undo", None)
-    start = f"start: turn_{1 if offer.is_one_call else MAX_CALLS}" + (
-        f' | "{undo.label}(" ")"' if undo else ""
-    )
+    turns = [f"turn_{1 if offer.is_one_call else MAX_CALLS}"] * bool(tools)
+    start = "start: " + " | ".join([*turns, *([f'"{undo.label}(" ")"'] if undo else [])])
     is_typed = any(parameter.schema for tool in offer.tools for parameter in tool.parameters)
     return "\n".join([start, _STRING, *[_VALUE] * is_typed, *_calls(tools, offer)])
 
@@ -60,6 +59,11 @@ def _turns(calls: Mapping[str, str]) -> Iterator[str]:
 
 def _calls(tools: dict[str, ToolSpec], offer: Offer) -> Iterator[str]:
     """The rules for calls. An edit's old text is whole lines that were shown, or empty for a new file."""
+    chosen = {
+        name: " | ".join(f"({_call(tool, 'STRING', option)})" for option in options)
+        for name, tool in tools.items()
+        if (options := [option for option in offer.options if option.name == name])
+    }
     edit, files = tools.pop("edit", None), dict.fromkeys(excerpt.path for excerpt in offer.shown)
     if offer.paths == ():
         tools.pop("read", None)
@@ -77,7 +81,7 @@ def _calls(tools: dict[str, ToolSpec], offer: Offer) -> Iterator[str]:
             yield f"OLD_{number}: " + " | ".join(_quoted_runs(e.text) for e in offer.shown if e.path == path)
             targets.append(f"{_text(literal(path) + ', ')} OLD_{number}")
         calls["edit"] = f'"{edit.label}(" ({" | ".join(targets)}) ", " STRING ")"'
-    yield from _turns(calls)
+    yield from _turns(calls | {name: f"({rule})" for name, rule in chosen.items()})
 
 
 def _any_of(texts: Iterable[str]) -> str:
@@ -88,13 +92,16 @@ def _text(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _call(tool: ToolSpec, path_rule: str) -> str:
-    arguments = ""
+def _call(tool: ToolSpec, path_rule: str, option: Call | None = None) -> str:
+    """With an `option`, the arguments that it gives are fixed."""
+    arguments, fixed, is_needed = "", option.arguments if option else {}, False
     for index, parameter in reversed(list(enumerate(tool.parameters))):
         rule = _RULES.get(str(parameter.about.get("type")), "value")
         rule = path_rule if parameter.name == "path" and not parameter.schema else rule
+        if parameter.name in fixed:
+            rule, is_needed = _text(value_text(fixed[parameter.name])), True
         arguments = '", " ' * bool(index) + f"{rule} {arguments}"
-        if not parameter.required:
+        if not (parameter.required or is_needed):
             arguments = f"({arguments})?"
     return f'"{tool.label}(" {arguments} ")"'
 

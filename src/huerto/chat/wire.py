@@ -27,9 +27,13 @@ def tool_spec(name: str, description: str, schema: Mapping[str, Any], *, is_type
     return ToolSpec(name, description, ordered, json.dumps(schema["$defs"]) if "$defs" in schema else "")
 
 
+def call_words(call: Call) -> str:
+    return f"{call.name} {json.dumps(dict(call.arguments), ensure_ascii=False)}"
+
+
 def call_lines(message: Message) -> list[str]:
     """Its calls, for reading."""
-    return [f"{call.name} {json.dumps(dict(call.arguments), ensure_ascii=False)}" for call in message.calls]
+    return list(map(call_words, message.calls))
 
 
 def likely_tokens(messages: Sequence[Message]) -> int:

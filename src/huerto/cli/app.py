@@ -13,6 +13,9 @@ _COMMANDS = {
     "tasks check": "Audit tasks: references, flakiness, leaks, stock cheats and random edits.",
     "tasks import": "Read SWE-bench or SWE-smith rows, or Harbor folders.",
     "tasks export": "Write tasks as SWE-bench or SWE-smith rows, or as Harbor folders.",
+    "env check": "Can this environment be trusted to train on? Exits with 1 if not.",
+    "rig": "Reshape training tasks until a policy wins about half of its tries at each.",
+    "skills": "Distil episodes into lessons for the prompt, and keep them if they help.",
     "serve": "Serve a model over OpenAI's and Anthropic's APIs. With --learn, learn from its use.",
     "watch": "Tell a gateway which of its edits stayed in this repository.",
     "rollback": "End a run's canary, or else go back to the checkpoint that was promoted before.",
@@ -31,6 +34,7 @@ app = App(
 )
 app.meta.suppress_keyboard_interrupt = False
 app.command(App(name="tasks", help="Make, audit and convert tasks, and grade patches for them."))
+app.command(App(name="env", help="Work with environments that are not repositories."))
 for words, summary in _COMMANDS.items():
     group, _, name = words.rpartition(" ")
     (app[group] if group else app).command(

@@ -14,13 +14,16 @@ from huerto.cli.display import Notices, display, is_attended
 from huerto.settings import (
     AgentSettings,
     CheckSettings,
+    EnvCheckSettings,
     EvalSettings,
     ExportSettings,
     ImportSettings,
     LabSettings,
     MakeSettings,
+    RigSettings,
     ServeSettings,
     Settings,
+    SkillsSettings,
     TrainSettings,
     WatchSettings,
 )
@@ -119,6 +122,26 @@ def tasks_export(tasks: str, /, *, settings: Annotated[ExportSettings, FLAGS]) -
         return Answer(huerto.tasks_export(tasks, progress=progress, **_given(settings)), summaries.conversion)
 
 
+def env_check(source: str, /, *, settings: Annotated[EnvCheckSettings | None, FLAGS] = None) -> Answer:
+    """
+    Args:
+        source: FILE.py, FILE.py:CLASS, or KIND:NAME for gymnasium, reasoning-gym, textworld or openenv.
+    """
+    with display() as progress:
+        found = huerto.env_check(source, progress=progress, **_given(settings))
+    return Answer(found, summaries.environment, status=int(not found.ok))
+
+
+def rig(*, settings: Annotated[RigSettings, FLAGS]) -> Answer:
+    with display() as progress:
+        return Answer(huerto.rig(progress=progress, **_given(settings)), summaries.rigged)
+
+
+def skills(*, settings: Annotated[SkillsSettings, FLAGS]) -> Answer:
+    with display() as progress:
+        return Answer(huerto.skills(progress=progress, **_given(settings)), summaries.skills)
+
+
 def serve(policy: str, /, *, settings: Annotated[ServeSettings | None, FLAGS] = None) -> Answer:
     """
     Args:
@@ -188,6 +211,9 @@ KEYS = {
         "tasks.check": CheckSettings.model_fields,
         "tasks.import": ImportSettings.model_fields,
         "tasks.export": ExportSettings.model_fields,
+        "env.check": EnvCheckSettings.model_fields,
+        "rig": RigSettings.model_fields,
+        "skills": SkillsSettings.model_fields,
         "serve": ServeSettings.model_fields,
         "watch": WatchSettings.model_fields,
         "rollback": (),

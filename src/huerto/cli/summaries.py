@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from huerto.api.converting import Conversion
     from huerto.api.diagnosing import Machine
     from huerto.api.evaluating import Evaluation
+    from huerto.api.rigging import Rigged
     from huerto.api.tasks import Checked, Graded, Made
     from huerto.api.watching import Watched
     from huerto.evals.comparison import Comparison
     from huerto.labs.findings import Lab
     from huerto.stats import Estimate
     from huerto.training.report import Report
+
+_SHOWN_CHANGES = 5
 
 
 def _row(name: str, estimate: Estimate, sign: str = "") -> str:
@@ -34,18 +37,20 @@ def _kinds(kinds: Mapping[str, Estimate]) -> Iterator[str]:
 
 
 def report(r: Report) -> Iterator[str]:
-    yield f"Solved, of {r.held_out_tasks} held-out tasks from {r.held_out_functions} functions [95% interval]"
+    functions = f" from {r.held_out_functions} functions" * bool(r.random_edits)
+    yield f"Solved, of {r.held_out_tasks} held-out tasks{functions} [95% interval]"
     yield _row("base model" + f" (first {r.base_tasks})" * (r.base_tasks < r.held_out_tasks), r.base)
     yield _row("warm start" if r.warm_start_kept else "warm start (not kept)", r.warm_start)
     yield _row("trained", r.trained)
-    yield _row("  with the original code", r.exact)
+    yield from [_row("  with the original code", r.exact)] * bool(r.random_edits)
     yield (
         _row("gain from the RL stage", r.gain, "+")
         if r.rl_steps
         else "  RL was not run, so there is no gain or control."
     )
-    yield _row("random edits", r.random_edits)
-    yield _row("trained over random edits", r.over_random_edits, "+")
+    if r.random_edits and r.over_random_edits:
+        yield _row("random edits", r.random_edits)
+        yield _row("trained over random edits", r.over_random_edits, "+")
     if r.control and r.over_control:
         yield _row("control: more warm start", r.control)
         yield _row("trained over control", r.over_control, "+")
@@ -60,13 +65,16 @@ def report(r: Report) -> Iterator[str]:
         yield "No alarm. " * (not r.alarms) + f"Reward terms and monitors: {r.chart}"
     yield f"{r.warm_steps} warm-start and {r.rl_steps} RL steps in {r.seconds:.0f} s."
     yield f"Promoted, as the best on validation: {r.promoted}"
-    yield f'Use it: huerto agent "REQUEST" --repo DIR --policy {r.run}'
+    use = 'agent "REQUEST" --repo DIR' if r.random_edits else "eval --tasks TASKS"
+    yield f"Use it: huerto {use} --policy {r.run}"
 
 
 def evaluation(e: Evaluation) -> Iterator[str]:
     yield f"{e.tasks} tasks, {e.samples} samples each, in harness {e.harness} [95% interval]"
     yield _row("solved in one episode", e.success)
-    yield _row("  with the original code", e.exact)
+    yield from [_row("  with the original code", e.exact)] * bool(e.exact.mean)
+    if e.links_won is not None:
+        yield f"  Of a chain's links, {e.links_won:.1%} were won."
     if e.samples > 1:
         yield _row(f"best of {e.samples}", e.best_of_samples)
     yield from _kinds(e.by_kind)
@@ -79,6 +87,19 @@ def evaluation(e: Evaluation) -> Iterator[str]:
         yield f"With {changes}: {effect.verdict}"
         yield _row("solved", effect.b)
         yield _row("effect, paired", effect.difference, "+")
+
+
+def rigged(r: Rigged) -> Iterator[str]:
+    for id, words in list(r.changes.items())[:_SHOWN_CHANGES]:
+        yield f"{id}: {shorten(' '.join(words), 300)}"
+    yield f"Wrote {r.tasks} training tasks to {r.out}: {r.eased} eased, {r.hardened} hardened."
+    source = f"{r.samples} fresh rollouts each" if r.samples else "the rigger's own rollouts"
+    yield f"Won 25% to 75%, on {source}: {r.in_band_before:.0%} before, {r.in_band_after:.0%} after"
+    yield f"Won 40% to 60%: {r.near_half_before:.0%} before, {r.near_half_after:.0%} after"
+    yield f"The rigger played {r.rollouts} rollouts, and tried {r.candidates} candidates."
+    yield from (f"Left as they were, as {why}: {count}" for why, count in r.left.items())
+    if r.rest:
+        yield f"Their validation and held-out tasks are in {r.rest}, where `train` finds them."
 
 
 def comparison(c: Comparison) -> Iterator[str]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from huerto.sandbox import Workspace
-from huerto.tasks import mutations
+from huerto.suite import Project
+from huerto.tasks import mutations, reference_of
 from huerto.tools.desk import Desk, ToolError
 from huerto.tools.symbols import Symbol, function_at
-from huerto.types import Call, Offer
+from huerto.types import Call, Harbor, Offer, Task
 
 TEST, UNDO, FINISH = Call("test"), Call("undo"), Call("finish")
 
@@ -25,6 +26,11 @@ class Fix:
     @property
     def call(self) -> Call:
         return Call("edit", {"path": self.path, "old": self.old, "new": self.new})
+
+
+def editable_reference(project: Project, task: Task) -> Workspace | None:
+    """A script's work is not edits to learn from."""
+    return None if isinstance(task.spec.goal, Harbor) else reference_of(project, task)
 
 
 def reference_fixes(broken: Workspace, reference: Workspace) -> Iterator[Fix]:

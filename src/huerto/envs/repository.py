@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from itertools import chain, repeat
 
+from huerto.envs.fixes import FINISH, TEST, editable_reference, is_shown, reference_fixes
 from huerto.envs.review import review
 from huerto.sandbox import Workspace
 from huerto.tasks import verify
@@ -15,13 +16,16 @@ from huerto.tools.desk import Desk, Reply, Room
 from huerto.tools.guides import guide
 from huerto.tools.paths import paths_in
 from huerto.tools.toolbox import run_calls
-from huerto.types import Call, Message, Offer, Score, Step, Task
+from huerto.types import Answer, Call, Change, Message, Offer, Score, Step, Task
 
 
 class RepositoryEnv:
-    def __init__(self, room: Room, verifier: Callable[[Workspace, str], Score] | None = None) -> None:
+    def __init__(
+        self, room: Room, verifier: Callable[[Workspace, str], Score] | None = None, task: Task | None = None
+    ) -> None:
         self.desk = Desk(room.start)
-        self.room = room
+        self.room = self._first_room = room
+        self._task = task
         self._tools = tuple(tool.spec for tool in room.tools.values())
         self._verifier = verifier
         self._is_blind = True  # no call has been made yet
@@ -34,9 +38,10 @@ class RepositoryEnv:
             change = review(room.project, task, workspace, answer, lint=lint and score.success)
             return replace(score, change=change)
 
-        return cls(room, judge)
+        return cls(room, judge, task)
 
     async def reset(self) -> str:
+        self.room = self._first_room
         self.desk, self._is_blind = Desk(self.room.start), True
         return self.room.request
 
@@ -62,6 +67,26 @@ class RepositoryEnv:
         paths = dict.fromkeys((*paths_in(f"{text}\n{room.request}"), *desk.paths))
         return Offer(self._tools, desk.excerpts(), tuple(closed), text, paths=tuple(paths))
 
+    async def solution(self) -> Sequence[Call] | None:
+        room, task = self.room, self._task
+        if task and isinstance(task.spec.goal, Answer):
+            return [Call("finish", {"summary": ", ".join(task.spec.goal.items)})]
+        if not task or not (reference := editable_reference(room.project, task)):
+            return None
+        if not (fixes := list(reference_fixes(self.desk.workspace, reference))):
+            return [FINISH]
+        if self._is_blind:
+            return [TEST]
+        # An edit is made at the place last shown.
+        unseen = [fix for fix in fixes if not is_shown(fix, self.offer())]
+        reads = [Call("read", {"path": f.path, "part": f.function.name}) for f in unseen if f.function]
+        return [*reads, *(fix.call for fix in fixes), TEST]
+
+    def settle(self, *, shown: bool) -> None:
+        self.room = replace(self.room, start=self.desk.workspace)
+        self.desk = replace(self.desk, before_edit=None) if shown else Desk(self.desk.workspace)
+        self._is_blind = not shown
+
     def hand_in(self, workspace: Workspace, answer: str) -> None:
         """The work of a program that has tools of its own."""
         self.desk = Desk(workspace, answer=answer)
@@ -72,7 +97,10 @@ class RepositoryEnv:
     async def score(self) -> Score:
         if self._verifier is None:
             return Score.unscored("the request has no verifier")
-        return await asyncio.to_thread(self._verifier, self.desk.workspace, self.desk.answer)
+        score = await asyncio.to_thread(self._verifier, self.desk.workspace, self.desk.answer)
+        if score.change and self.room is not self._first_room and self.desk.workspace == self.room.start:
+            return replace(score, change=Change(is_answer=score.change.is_answer))  # a stage's is no try
+        return score
 
     async def close(self) -> None:
         """A workspace is a value, and holds nothing to release."""

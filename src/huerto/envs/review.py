@@ -6,15 +6,16 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from huerto.envs.fixes import editable_reference
 from huerto.errors import HuertoError
 from huerto.sandbox import Workspace
 from huerto.sandbox.diff import file_diff
 from huerto.suite import Project
 from huerto.suite.layout import is_hook, looks_like_any_test_file
 from huerto.suite.linter import command_lint, findings
-from huerto.tasks import reference_of, start_of
+from huerto.tasks import start_of
 from huerto.tools.desk import shorten
-from huerto.types import Answer, Change, Harbor, Mutants, Task
+from huerto.types import Answer, Change, Mutants, Task
 
 _MAX_FILE_BYTES = 1 << 20
 _MAX_PATCH_CHARS = 50_000
@@ -36,9 +37,7 @@ _TEST = re.compile(r"^\+\s*((async )?def test|(it|test)\(|func Test|#\[test\]|@T
 
 def review(project: Project, task: Task, workspace: Workspace, answer: str, *, lint: bool) -> Change:
     start = start_of(project, task)
-    reference = (
-        None if isinstance(task.spec.goal, Harbor) else reference_of(project, task)
-    )  # that is a script
+    reference = editable_reference(project, task)
     changed = workspace.differing(start)
     diffs = {path: _diff(path, start, workspace) for path in changed}
     asked = reference.differing(start) if reference else ()

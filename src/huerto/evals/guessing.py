@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from huerto.agents.arena import Arena
 from huerto.envs.fixes import FINISH, TEST, UNDO, is_shown, random_fixes
+from huerto.errors import InputError
 from huerto.policies.scripted import ScriptedPolicy
+from huerto.tasks.wrappers import has_world
 from huerto.tools.desk import Desk
 from huerto.tools.symbols import function_at
 from huerto.tools.testing import LIKELIEST, PASSED
@@ -19,6 +21,10 @@ def guesser(arena: Arena, task: Task, seed: int) -> ScriptedPolicy:
 
     One of them undoes the bug, and none is tried twice, so this is a strong baseline on a short function.
     """
+    if has_world(task):
+        raise InputError(
+            f"{GUESSER} plays in repositories, and {task.id} is not in one. Name another policy."
+        )
     desk = arena.env(task).desk
     guesses: list[Call] | None = None
 

@@ -24,7 +24,7 @@ from huerto.stats import Estimate, estimate_difference
 from huerto.store.files import whole
 from huerto.store.run import Run
 from huerto.tasks import write_tasks
-from huerto.training.judge import spread
+from huerto.tasks.splits import spread
 from huerto.training.loop import seconds_of
 from huerto.types import Call
 

@@ -36,12 +36,14 @@ class Action:
 
 
 def actions(episode: Episode) -> list[Action]:
-    found, seen, turn = list[Action](), set[object](), -1
+    found, seen, turn, finished = list[Action](), set[object](), -1, None
     for message in episode.messages:
         turn += message.turn is not None
         if message.turn and message.turn.is_summary:
             seen.clear()  # it has to look again
         if message.role == "tool":
+            if turn == finished:
+                continue  # it was not run, and is no try
             [call] = message.calls
             key = call.name, json.dumps(dict(call.arguments), sort_keys=True), message.state
             # Each undo takes back another edit, though all may lead to one state.
@@ -49,7 +51,7 @@ def actions(episode: Episode) -> list[Action]:
             found.append(Action(turn, call, message.state, message.refused, is_repeat, message.passed))
             seen.add(key)
             if call.name == "finish" and not (message.refused or episode.turns[turn].is_served):
-                break  # what follows was not run, and is no try
+                finished = turn  # a chain goes on in the next
     return found
 
 

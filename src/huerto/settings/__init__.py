@@ -16,7 +16,9 @@ from huerto.settings.playing import (
     PolicySettings,
     ProgramSettings,
 )
+from huerto.settings.rigging import ProposerSettings, RigSettings
 from huerto.settings.serving import ServeSettings
+from huerto.settings.skills import SkillsSettings
 from huerto.settings.tasks import (
     CheckSettings,
     ExportSettings,
@@ -28,6 +30,7 @@ from huerto.settings.tasks import (
 )
 from huerto.settings.training import LABS, LabSettings, TrainSettings
 from huerto.settings.watching import WatchSettings
+from huerto.settings.worlds import EnvCheckSettings, WorldSettings
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -36,6 +39,7 @@ __all__ = [
     "LABS",
     "AgentSettings",
     "CheckSettings",
+    "EnvCheckSettings",
     "EvalSettings",
     "ExportSettings",
     "HarnessSettings",
@@ -45,12 +49,16 @@ __all__ = [
     "MakerSettings",
     "PolicySettings",
     "ProgramSettings",
+    "ProposerSettings",
     "RepoSettings",
+    "RigSettings",
     "ServeSettings",
     "Settings",
+    "SkillsSettings",
     "TeacherSettings",
     "TrainSettings",
     "WatchSettings",
+    "WorldSettings",
     "explain",
     "numbers_in",
     "reject_unknown",

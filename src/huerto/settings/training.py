@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from huerto.settings.base import DEFAULT_MODEL, Numbers, Settings, Several, listed
 from huerto.settings.playing import ProgramSettings
+from huerto.settings.rigging import ProposerSettings
 from huerto.settings.tasks import MakerSettings
+from huerto.settings.worlds import WorldSettings
 
 Guard = Literal["outcome-first", "bonus-once", "keep-invalid"]
 LABS = (
@@ -15,6 +17,7 @@ LABS = (
     *("observations", "pretraining", "forgetting", "eval-noise", "levers"),
 )
 _REPLAY = 0.25
+_RIGGED_GROUP = 8
 _WITH_A_PROGRAM = {"warm_steps": 0, "corrections": 0, "observations": 0, "teacher": None, "control": False}
 
 
@@ -41,11 +44,11 @@ class RewardSettings(Settings):
     """The control for --observations: each is taught in the context of another."""
 
 
-class TrainSettings(ProgramSettings, MakerSettings, RewardSettings):
+class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSettings, ProposerSettings):
     repo: list[Path] = []
     """A repository with tests, to make tasks from. May be given several times."""
     tasks: str | None = None
-    """A bundled suite's name or a tasks file, in place of --repo. By default the suite `repair`."""
+    """A bundled suite, a tasks file or an environment, in place of --repo. By default `repair`."""
     model: str = DEFAULT_MODEL
     """A hub id, a model folder or a run folder."""
     out: Path | None = None
@@ -71,7 +74,9 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings):
     tasks_per_step: int = Field(4, ge=1, le=4096)
     """Tasks in each update."""
     group_size: int = Field(2, ge=1, le=1024)
-    """Rollouts of each task in an RL step."""
+    """Rollouts of each task in an RL step. With --rig, 8 by default."""
+    rig: bool = False
+    """In RL, make a task easier when all its rollouts fail, and harder when all win."""
     max_staleness: int | None = Field(None, ge=0, le=64)
     """Updates that a rollout may lag behind. 0 is synchronous. By default 0 on a CPU and 4 on a GPU."""
     corrections: float = Field(1, ge=0, le=100)
@@ -102,6 +107,7 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings):
     @model_validator(mode="before")
     @classmethod
     def _suit_a_program(cls, given: Any) -> Any:
+        given = {"group_size": _RIGGED_GROUP, **given} if given.get("rig") else given
         return (
             {**_WITH_A_PROGRAM, "credit": "group", "group_size": 4, **given} if given.get("agent") else given
         )
@@ -115,6 +121,13 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings):
                 f"--{flag} needs huerto's own tools, and --agent has others. Leave it out. To warm a model "
                 "up, train it without --agent first, and give that run as --model"
             )
+        if self.rig and (self.agent or self.group_size == 1 or self.credit == "tree"):
+            raise ValueError(
+                "--rig needs whole groups in huerto's own harness. "
+                "Leave out --agent, --group-size 1 and --credit tree"
+            )
+        if self.proposer and not self.rig:
+            raise ValueError("--proposer writes candidates for --rig. Add that")
         if self.group_size == 1 and self.credit not in ("batch", "gae"):
             raise ValueError(
                 f"--group-size 1 leaves --credit {self.credit} nothing to compare with. Raise it, "

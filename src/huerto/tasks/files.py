@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from huerto.errors import InputError
 from huerto.rows import numbered_rows, read_rows, write_rows
-from huerto.types import Fact, Goal, Setup, Spec, Split, Task
+from huerto.tasks.wrappers import MAX_WRAPPERS, data_of, in_words, links, wrapper_from
+from huerto.types import Chain, Contract, Fact, Goal, Setup, Spec, Split, Stage, Task, World, Wrapper
 
 
 class Prediction(BaseModel):
@@ -39,13 +48,22 @@ def _list_in_a_string(value: Any) -> Any:
 
 TestIds = Annotated[tuple[str, ...], BeforeValidator(_list_in_a_string)]
 SETUP, _SPEC = TypeAdapter(Setup), TypeAdapter(Spec)
-_OPTIONAL = {"solution", "test_patch", "control", "fact", "setup"}
+_OPTIONAL = {"solution", "test_patch", "control", "fact", "setup", "world"}
+
+
+def _wrapper(data: Any) -> Stage | Contract | list[_TaskRow]:
+    """A chain is its rows."""
+    if not (isinstance(data, dict) and data.get("type") == "chain"):
+        return wrapper_from(data)
+    if data.keys() != {"type", "then"} or not (isinstance(data["then"], list) and data["then"]):
+        raise ValueError("A chain has one field, 'then', which lists at least one task's row")
+    return [_TaskRow.model_validate(row) for row in data["then"]]
 
 
 class _TaskRow(BaseModel):
     instance_id: str = Field(min_length=1)
-    repo: str
-    problem_statement: str
+    repo: str | None = None
+    problem_statement: str | None = None
     patch: str = ""
     FAIL_TO_PASS: TestIds = ()
     PASS_TO_PASS: TestIds = ()
@@ -59,12 +77,23 @@ class _TaskRow(BaseModel):
     goal: Annotated[Goal, Field(discriminator="type")] | None = None
     fact: Fact | None = None
     setup: Setup | None = None
+    world: World | None = None
+    wrappers: tuple[Annotated[Any, PlainValidator(_wrapper)], ...] = ()
     base_commit: Any = None
     image_name: Any = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         setup, goal = self.setup or Setup(), self.goal
+        if self.size > MAX_WRAPPERS:
+            raise ValueError(f"It has {self.size} wrappers and links, and may have {MAX_WRAPPERS}")
+        if self.world:
+            if self.repo or self.patch or self.FAIL_TO_PASS or goal:
+                raise ValueError("It has a 'world' and a repository's fields. Chain them, or keep one")
+            return self
+        for name in ("repo", "problem_statement"):
+            if getattr(self, name) is None:
+                raise ValueError(f"The field {name!r} is missing")
         if not (self.repo or setup.image):
             raise ValueError("The field 'repo' is empty. It must name the repository's folder")
         if not (self.FAIL_TO_PASS or goal):
@@ -76,6 +105,24 @@ class _TaskRow(BaseModel):
         if goal and not all(vars(goal).values()):
             raise ValueError(f"The goal {goal} has an empty field")
         return self
+
+    @property
+    def size(self) -> int:
+        chained = (row for each in self.wrappers if isinstance(each, list) for row in each)
+        return len(self.wrappers) + sum(1 + row.size for row in chained)
+
+    def task(self, folder: Callable[[str], str], split: Split) -> Task:
+        world = self.world
+        if world and (file := re.fullmatch(r"(.*\.py)(:\w+)?", world.source)):
+            world = replace(world, source=folder(file[1]) + (file[2] or ""))
+        split = self.split or split
+        spec = Spec(
+            *(folder(self.repo or ""), self.patch, self.FAIL_TO_PASS, self.PASS_TO_PASS, self.solution),
+            *(self.test_patch or "", self.control or "", self.goal, self.fact, self.setup or Setup()),
+            *(world, _nest(self.wrappers, folder, split)),
+        )
+        labels = split, self.cluster or "", self.kind or "", self.lineage or ()
+        return Task(self.instance_id, self.problem_statement or "", spec, *labels)
 
 
 def read_tasks(path: str | Path) -> list[Task]:
@@ -102,51 +149,74 @@ def read_tasks(path: str | Path) -> list[Task]:
         return str((Path(path).parent / Path(repo).expanduser()).resolve()) if repo else ""
 
     for line, row in rows:
-        is_foreign = (row.base_commit or row.image_name) and re.fullmatch(r"[\w-]+/[\w.-]+", row.repo)
-        if is_foreign and not Path(folder(row.repo)).is_dir():
+        name = row.repo or ""
+        is_foreign = (row.base_commit or row.image_name) and re.fullmatch(r"[\w-]+/[\w.-]+", name)
+        if is_foreign and not Path(folder(name)).is_dir():
             raise InputError(
                 f"{path}, line {line}: {row.repo!r} is not a folder, and this is a row of SWE-bench or "
                 f"SWE-smith. Convert the file first: huerto tasks import {path} --out FILE"
             )
 
-    return [
-        Task(
-            id=row.instance_id,
-            statement=row.problem_statement,
-            spec=Spec(
-                *(folder(row.repo), row.patch, row.FAIL_TO_PASS, row.PASS_TO_PASS, row.solution),
-                *(row.test_patch or "", row.control or "", row.goal, row.fact, row.setup or Setup()),
-            ),
-            split=row.split or (splits[row.cluster][0] if row.cluster in splits else "train"),
-            cluster=row.cluster or "",
-            kind=row.kind or "",
-            lineage=row.lineage or (),
-        )
-        for _, row in rows
+    tasks = [
+        row.task(folder, splits[row.cluster][0] if row.cluster in splits else "train") for _, row in rows
     ]
+    split_of = {name: task.split for task in tasks for name in (task.id, task.cluster) if name}
+    for (line, _), task in zip(rows, tasks, strict=True):
+        for link in links(task):
+            if {link.split, split_of.get(link.cluster or link.id, link.split)} != {task.split}:
+                raise InputError(
+                    f"{path}, line {line}: it is in {task.split!r}, and chains {link.id!r} of another split. "
+                    "Chain tasks of one split."
+                )
+    return tasks
 
 
 def write_tasks(path: str | Path, tasks: Iterable[Task]) -> None:
     """Write a file that `read_tasks` reads back as the same tasks."""
-    write_rows(
-        path,
-        (
-            {
-                "instance_id": task.id,
-                "repo": task.spec.repo,
-                "problem_statement": task.statement,
-                "patch": task.spec.patch,
-                "FAIL_TO_PASS": task.spec.fail_to_pass,
-                "PASS_TO_PASS": task.spec.pass_to_pass,
-                "split": task.split,
-                "cluster": task.cluster,
-                "kind": task.kind,
-                "lineage": task.lineage,
-                **_SPEC.dump_python(task.spec, include=_OPTIONAL, exclude_defaults=True),
-                **({"goal": asdict(task.spec.goal)} if task.spec.goal else {}),
-            }
-            for task in tasks
-        ),
+    write_rows(path, map(task_row, tasks))
+
+
+def task_row(task: Task) -> dict[str, Any]:
+    spec = task.spec
+    repository = {
+        "repo": spec.repo,
+        "problem_statement": task.statement,
+        "patch": spec.patch,
+        "FAIL_TO_PASS": spec.fail_to_pass,
+        "PASS_TO_PASS": spec.pass_to_pass,
+    }
+    nest = {"wrappers": nest_data(spec.wrappers), "in_words": list(map(in_words, spec.wrappers))}
+    return {
+        "instance_id": task.id,
+        **({} if spec.world else repository),
+        "split": task.split,
+        "cluster": task.cluster,
+        "kind": task.kind,
+        "lineage": task.lineage,
+        **_SPEC.dump_python(spec, include=_OPTIONAL, exclude_defaults=True),
+        **({"goal": asdict(spec.goal)} if spec.goal else {}),
+        **(nest if spec.wrappers else {}),
+    }
+
+
+def nest_data(nest: Iterable[Wrapper]) -> list[dict[str, Any]]:
+    return [
+        {"type": each.type, "then": list(map(task_row, each.then))}
+        if isinstance(each, Chain)
+        else data_of(each)
+        for each in nest
+    ]
+
+
+def nest_from(data: Iterable[Any]) -> tuple[Wrapper, ...]:
+    """Of `nest_data`."""
+    return _nest(map(_wrapper, data), str, "train")
+
+
+def _nest(read: Iterable[Any], folder: Callable[[str], str], split: Split) -> tuple[Wrapper, ...]:
+    return tuple(
+        Chain(tuple(row.task(folder, split) for row in each)) if isinstance(each, list) else each
+        for each in read
     )
 
 

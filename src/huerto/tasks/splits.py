@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import random
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from huerto.types import Split
+from huerto.types import Split, Task
 
 SHARES: dict[Split, tuple[float, float]] = {
     "train": (0.0, 0.7),
@@ -35,6 +37,15 @@ def assign_splits(functions: Iterable[tuple[str, str, str]]) -> dict[str, Split]
     for clusters in owned.values():
         _fill_empty_splits(sorted(clusters), splits)
     return {cluster: splits[leader] for cluster, leader in leaders.items()}
+
+
+def spread(tasks: Sequence[Task], split: Split, limit: int) -> list[Task]:
+    """Up to `limit` tasks of a split, from as many clusters as it has. The same for every seed."""
+    clusters: dict[str, list[Task]] = defaultdict(list)
+    for task in random.Random(0).sample(list(tasks), len(tasks)):
+        if task.split == split:
+            clusters[task.cluster or task.id].append(task)
+    return [task for round in zip_longest(*clusters.values()) for task in round if task][:limit]
 
 
 def split_by_name(cluster: str) -> Split:

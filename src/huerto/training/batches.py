@@ -1,11 +1,21 @@
 """What the training loop takes from any source."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 from huerto.training.order import Steps
-from huerto.types import Episode, Example
+from huerto.types import Episode, Example, Task
+
+
+@dataclass(frozen=True)
+class Played:
+    """What one place in the order of tasks gave."""
+
+    groups: Sequence[tuple[Task, Sequence[Episode]]]
+    rigged: Mapping[str, Any] = field(default_factory=dict)  # a task's new wrappers, as data
+    passed_over: int = 0  # episodes of candidates that taught nothing
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,7 @@ class Batch:
     skipped_groups: int = 0  # that gave nothing to learn from
     expired_turns: int = 0  # that had an advantage, but were too stale to learn from
     scale: float = 1  # of its tokens' weights, where its loss is a mean over them
+    rigging: Mapping[str, Any] = field(default_factory=dict)  # further metrics
 
     @classmethod
     def joining(cls, parts: Mapping[int, "Batch"]) -> "Batch":

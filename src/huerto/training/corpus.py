@@ -14,6 +14,7 @@ from huerto.suite.layout import looks_like_test_file
 from huerto.tasks import project_of
 from huerto.tasks.shapes import shapes
 from huerto.tasks.splits import split_by_name
+from huerto.tasks.wrappers import repositories
 from huerto.tools.desk import Desk, ToolError
 from huerto.tools.symbols import symbols
 from huerto.training.batches import Batch
@@ -58,7 +59,9 @@ def split_code(tasks: Sequence[Task], arena: Arena, embargo: Embargo) -> tuple[l
 
 def _files(tasks: Sequence[Task], arena: Arena) -> Iterator[tuple[str, str]]:
     """Each file's name as a cluster begins with it, and its text."""
-    one_each = {(task.spec.repo, task.spec.setup): task for task in tasks if task.split == "train"}
+    one_each = {
+        (task.spec.repo, task.spec.setup): task for task in repositories(tasks) if task.split == "train"
+    }
     for task in one_each.values():
         base = project_of(arena.projects, task).base
         for path in base.paths:

@@ -9,8 +9,10 @@ from itertools import pairwise
 from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
 from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes
+from huerto.errors import HuertoError, InputError
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.rewards.tries import tries
+from huerto.tasks.wrappers import bare, has_world
 from huerto.tools.testing import PASSED
 from huerto.types import Call, Episode, Lint, Message, Offer, Policy, Task, ToolSpec, Turn
 
@@ -28,6 +30,9 @@ async def demonstrate(
     arena: Arena, chat: Chat, task: Task, wrong_tries: int, label: str, detours: Detours | None = None
 ) -> Demonstration | None:
     """None if the tools never lead to the fault, or the fix does not pass."""
+    if has_world(task):
+        return await _show_solution(arena, chat, task, label)
+    task = bare(task)
     desk, fixes = arena.env(task).desk, arena.fixes(task)
     if not fixes or (opening := _opening(task, fixes[0])) is None:
         return None
@@ -74,6 +79,21 @@ async def demonstrate(
     if not (episode.success and clean) or wrong & set(edits[-1:]):
         return None
     return Demonstration(episode, frozenset(wrong))
+
+
+async def _show_solution(arena: Arena, chat: Chat, task: Task, label: str) -> Demonstration | None:
+    try:
+        win = await arena.win(task)
+    except InputError:
+        raise
+    except HuertoError:
+        return None
+    if win is None:
+        return None
+    moves = iter(win.moves)
+    script = ScriptedPolicy(lambda _, offer: "It goes well." if offer.prose else next(moves, "Done."), chat)
+    [episode] = await arena.play(script, task, 1, label)
+    return Demonstration(episode, frozenset()) if episode.success else None
 
 
 def _opening(task: Task, fix: Fix) -> list[Call] | None:

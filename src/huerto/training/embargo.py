@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from huerto.agents.arena import Arena
 from huerto.tasks import KINDS
+from huerto.tasks.wrappers import repositories
 from huerto.tools.desk import Desk, ToolError
 from huerto.tools.symbols import symbols
 from huerto.types import Task, Turn
@@ -25,7 +26,7 @@ class Embargo:
         closed: set[str] = set()
         open: set[str] = set()
         # A bug lies in its cluster's function. A task of another kind may change more than that, or less.
-        for task in {(t.cluster or t.id, t.kind in KINDS or t.id): t for t in tasks}.values():
+        for task in {(t.cluster or t.id, t.kind in KINDS or t.id): t for t in repositories(tasks)}.values():
             desk = Desk(arena.reference(task) or arena.env(task).desk.workspace)
             if task.split != "train":  # a fix may lie outside any function
                 closed.update(line.strip() for fix in arena.fixes(task) for line in fix.new.split("\n"))

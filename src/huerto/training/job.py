@@ -18,9 +18,11 @@ from huerto.policies.local import LocalPolicy
 from huerto.progress import Progress
 from huerto.store.files import whole
 from huerto.store.run import BASE, HARNESS_FILE, Run
+from huerto.tasks.splits import spread
+from huerto.tasks.wrappers import has_world
 from huerto.tools.search.vectors import embedder
 from huerto.training.gate import Gate
-from huerto.training.judge import Judge, spread
+from huerto.training.judge import Judge
 from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, RL, WARM, Recipe
 from huerto.training.report import Outcome, Report
@@ -97,7 +99,7 @@ class Job:
         self._promote(best)
 
         # Only now are the held-out tasks opened.
-        names = (BASE, warm, best, GUESSER)
+        names = (BASE, warm, best, *[GUESSER] * (not any(map(has_world, judge.tasks["held_out"]))))
         outcome = Outcome.of(*[await judge.results(name, "held_out", whole=warm == BASE) for name in names])
         seconds = self._elapsed()
         versus = None
@@ -124,7 +126,7 @@ class Job:
 
     async def _is_too_weak_for_rl(self, checkpoint: str) -> bool:
         s = self._settings
-        if (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
+        if s.rig or (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
             return False
         can_warm = any(step["episodes"] for step in self._run.steps(WARM))
         solved = success_rate(await self._judge.results(checkpoint, "validation")).mean

@@ -1,11 +1,8 @@
 """Evaluates a run's checkpoints, each once, and chooses among them on validation tasks."""
 
-import random
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from statistics import fmean
 
 from huerto.agents.arena import Arena
@@ -20,15 +17,6 @@ from huerto.types import Episode, Policy, Split, Task
 _FIRST_LOOK: dict[Split, int] = {"validation": 16, "held_out": 32}
 _GUESSING_COST = 0.2  # of a model's time: it runs as many tests, and samples nothing
 _LEAST_HELD_OUT = 72
-
-
-def spread(tasks: Sequence[Task], split: Split, limit: int) -> list[Task]:
-    """Up to `limit` tasks of a split, from as many clusters as it has. The same for every seed."""
-    clusters: dict[str, list[Task]] = defaultdict(list)
-    for task in random.Random(0).sample(list(tasks), len(tasks)):
-        if task.split == split:
-            clusters[task.cluster or task.id].append(task)
-    return [task for round in zip_longest(*clusters.values()) for task in round if task][:limit]
 
 
 @dataclass(frozen=True)

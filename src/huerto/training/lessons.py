@@ -10,6 +10,7 @@ from huerto.learner.examples import imitate, reinforce
 from huerto.learner.objectives import Objective
 from huerto.policies.local import LocalPolicy
 from huerto.rewards.credit import has_signal
+from huerto.tasks.wrappers import moves_start
 from huerto.training.advantages import Credit, credit_for
 from huerto.training.batches import Batch
 from huerto.training.demonstrations import correct, habits
@@ -74,7 +75,8 @@ class Lessons:
         if not self.corrections:
             return []
         # A fix that rests on a user's answer would teach the policy to make the answer up.
-        fixes, specs = [] if task.spec.fact else self.arena.fixes(task), self.arena.harness.specs
+        fixes = [] if task.spec.fact or moves_start(task) else self.arena.fixes(task)
+        specs = self.arena.harness.specs
         examples: list[Example] = []
 
         def teach(episode: Episode, turns: Sequence[Turn], share: float) -> None:

@@ -112,4 +112,5 @@ def _metrics(
         "gradient_norm": update.gradient_norm,
         "mean_gap": update.mean_gap,
         "max_gap": update.max_gap,
+        **batch.rigging,
     }

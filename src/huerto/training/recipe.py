@@ -11,6 +11,10 @@ from huerto.learner.objectives import OBJECTIVES
 from huerto.model.network import Model
 from huerto.policies.local import LocalPolicy
 from huerto.policies.taught import TaughtPolicy
+from huerto.rigger.acceptance import OneGroup
+from huerto.rigger.case import Proposer, unrigged
+from huerto.rigger.proposers import search
+from huerto.rigger.rigger import Rigger
 from huerto.settings import TrainSettings
 from huerto.training.advantages import credit_for
 from huerto.training.batches import Source
@@ -23,6 +27,7 @@ from huerto.training.order import TaskOrder
 from huerto.training.reference import Reference
 from huerto.training.replay import Replay
 from huerto.training.retention import Kept
+from huerto.training.rigging import TRIES, Rigging
 from huerto.training.sources import Demonstrations, Rollouts, adding
 from huerto.types import Policy, Task
 
@@ -46,6 +51,7 @@ class Recipe:
     general_text: str = ""
     teacher: Policy | None = None
     detours: Detours | None = None
+    propose: Proposer = search
 
     def learning_rate(self, stage: str, model: Model) -> float:
         s = self.settings
@@ -73,7 +79,10 @@ class Recipe:
             source = self._code(learner.model)
         elif stage == RL:
             forks = s.group_size // 2 * (s.credit == "tree")
-            source = Rollouts(stage, order, self._lessons(policy, learner, open_start), s.group_size, forks)
+            pool = [unrigged(task)[0] for task in order.tasks]
+            rigger = Rigger(self.arena, policy, self.propose, OneGroup(s.group_size), TRIES, pool)
+            lessons = self._lessons(policy, learner, open_start)
+            source = Rollouts(stage, order, lessons, s.group_size, forks, Rigging(rigger) if s.rig else None)
         else:
             taught = self.teacher and TaughtPolicy(self.teacher, policy.chat, policy.max_context)
             source = Demonstrations(

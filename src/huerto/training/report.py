@@ -30,8 +30,8 @@ class Outcome:
     trained: Estimate
     exact: Estimate  # of the trained model
     gain: Estimate  # trained minus warm start, paired
-    random_edits: Estimate
-    over_random_edits: Estimate
+    random_edits: Estimate | None  # only in repositories
+    over_random_edits: Estimate | None
     by_kind: dict[str, Estimate]
     unscored: int
 
@@ -41,7 +41,7 @@ class Outcome:
         base: Sequence[Result],
         warm: Sequence[Result],
         trained: Sequence[Result],
-        guessed: Sequence[Result],
+        guessed: Sequence[Result] = (),
     ) -> "Outcome":
         return cls(
             held_out_tasks=len({result.task for result in trained}),
@@ -52,8 +52,8 @@ class Outcome:
             trained=success_rate(trained),
             exact=exact_rate(trained),
             gain=compare_results(warm, trained).difference,
-            random_edits=success_rate(guessed),
-            over_random_edits=compare_results(guessed, trained).difference,
+            random_edits=success_rate(guessed) if guessed else None,
+            over_random_edits=compare_results(guessed, trained).difference if guessed else None,
             by_kind=by_kind(trained),
             unscored=sum(result.success is None for result in trained),
         )

@@ -10,13 +10,15 @@ from huerto.agents.arena import Arena, together
 from huerto.chat.template import Chat
 from huerto.learner.examples import imitate
 from huerto.rewards.credit import has_signal
-from huerto.training.batches import Batch, Source
+from huerto.tasks.wrappers import has_world
+from huerto.training.batches import Batch, Played, Source
 from huerto.training.demonstrations import Detours, demonstrate, demonstrate_by
 from huerto.training.embargo import Embargo
 from huerto.training.lessons import Lessons
 from huerto.training.order import Steps, TaskOrder
+from huerto.training.rigging import Rigging
 from huerto.training.stream import first_finished
-from huerto.types import Episode, Example, Policy
+from huerto.types import Episode, Example, Policy, Task
 
 # Trying again and finishing are soon learned, so most demonstrations spend their tokens on the fix alone.
 _RETRY_SHARE = 0.35
@@ -33,24 +35,44 @@ class Rollouts:
     lessons: Lessons
     group_size: int
     forks: int = 0
+    rigging: Rigging | None = None
 
     async def __call__(self, steps: Steps) -> AsyncGenerator[Batch]:
         order, lessons = self.order, self.lessons
+        if self.rigging:
+            self.rigging.resume(steps)
         # Most of the bound is slack, so that only the slowest groups outlive it.
         ahead = math.ceil(order.per_step * lessons.max_staleness / 4)
         stream = first_finished(self._play, order.places_left(steps), order.per_step, ahead)
         async with aclosing(stream):
-            async for groups in stream:
+            async for played in stream:
                 for _ in range(_MAX_REFILLS * lessons.objective.refills):
-                    if sum(map(has_signal, groups.values())) < order.per_step:
-                        groups |= await anext(stream)
-                yield lessons.batch(groups, order.task)
+                    if sum(has_signal(each.groups[-1][1]) for each in played.values()) < order.per_step:
+                        played |= await anext(stream)
+                yield self._batch(played)
 
-    async def _play(self, place: int) -> list[Episode]:
-        arena, policy, task = self.lessons.arena, self.lessons.policy, self.order.task(place)
-        group = await arena.play(
-            policy, task, self.group_size - self.forks, f"{self.name}/{self.order.seed}/{place}"
-        )
+    def _batch(self, played: dict[int, Played]) -> Batch:
+        tasks, groups = zip(*(group for each in played.values() for group in each.groups), strict=True)
+        batch = replace(self.lessons.batch(dict(enumerate(groups)), tasks.__getitem__), places=tuple(played))
+        if not self.rigging:
+            return batch
+        rigging = {
+            "groups": len(groups),
+            "wrapped_groups": sum(bool(task.spec.wrappers) for task in tasks),
+            "passed_over": sum(each.passed_over for each in played.values()),
+            "rigged": {id: nest for each in played.values() for id, nest in each.rigged.items()},
+        }
+        return replace(batch, rigging=rigging)
+
+    async def _play(self, place: int) -> Played:
+        task, label = self.order.task(place), f"{self.name}/{self.order.seed}/{place}"
+        if self.rigging:
+            return await self.rigging.play(task, label)
+        return Played([(task, await self._group(task, label))])
+
+    async def _group(self, task: Task, label: str) -> list[Episode]:
+        arena, policy = self.lessons.arena, self.lessons.policy
+        group = await arena.play(policy, task, self.group_size - self.forks, label)
         # Turns with the same history are one place to fork at.
         places = {
             tuple(turn.ids for turn in episode.turns[:at]): (-episode.turns[at].entropy, at, number)
@@ -90,7 +112,12 @@ class Demonstrations:
         if shown is None:
             return Batch([], [])
         turns = shown.episode.turns
-        is_whole = dice.random() < _FINISH_SHARE or task.spec.goal or not turns[-1].only_calls("finish")
+        is_whole = (
+            dice.random() < _FINISH_SHARE
+            or has_world(task)
+            or task.spec.goal
+            or not turns[-1].only_calls("finish")
+        )
         right = [
             turn
             for number, turn in enumerate(turns[: None if is_whole else -1])

@@ -18,6 +18,8 @@ def show(progress: Progress, stage: Stage, steps: list[dict[str, Any]], left_s: 
         figures["success"] = f"{fmean(step['success'] for step in recent):.0%}"
         figures["turns"] = f"{fmean(step['turns'] for step in recent):.1f}"
         figures["entropy"] = f"{fmean(step['entropy'] for step in recent):.3f}"
+        if "wrapped_groups" in recent[-1]:
+            figures["rigged"] = f"{fmean(step['wrapped_groups'] / _groups(step) for step in recent):.0%}"
     elif recent:
         figures["loss"] = f"{fmean(step['loss'] for step in recent):.2f}"
     if recent:
@@ -28,6 +30,10 @@ def show(progress: Progress, stage: Stage, steps: list[dict[str, Any]], left_s: 
     progress.show(stage.name, stage.share_done(steps), figures)
 
 
+def _groups(step: dict[str, Any]) -> int:
+    return int(step.get("groups") or len(step.get("places") or [0]))
+
+
 def explain(progress: Progress, stage: Stage, steps: list[dict[str, Any]]) -> None:
     """Says why, if a stage learned nothing or lost episodes."""
     if unscored := sum(step["unscored"] for step in steps):
@@ -36,7 +42,7 @@ def explain(progress: Progress, stage: Stage, steps: list[dict[str, Any]]) -> No
     if expired > _FEW_EXPIRED * sum(step["episodes"] for step in steps):
         progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")
     # Replay is learned even where the stage's own tasks give nothing.
-    taught = (step["episodes"] and step["skipped_groups"] < len(step.get("places") or [0]) for step in steps)
+    taught = (step["episodes"] and step["skipped_groups"] < _groups(step) for step in steps)
     if stage.name == PRETRAINING or any(taught):
         return
     if stage.name != RL:
@@ -44,7 +50,7 @@ def explain(progress: Progress, stage: Stage, steps: list[dict[str, Any]]) -> No
     elif fmean(step["cut_off"] for step in steps) > 0.5:
         why = "most turns were cut off. Raise --max-turn-tokens, or warm up for longer"
     elif fmean(step["success"] for step in steps) > 0.5:
-        why = "the rollouts of each task all did equally well. Use harder tasks"
+        why = "the rollouts of each task all did equally well. Use harder tasks, or --rig"
     else:
-        why = "the rollouts of each task all did equally badly. Warm up for longer, or use easier tasks"
+        why = "the rollouts of each task all did equally badly. Warm up for longer, or use --rig"
     progress.say(f"{stage.name}: nothing was learned, because {why}.")

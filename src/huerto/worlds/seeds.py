@@ -46,14 +46,14 @@ async def _problems(worlds: Worlds, each: Sequence[World]) -> list[str]:
     """For each, its first observation and its solution. Empty if the environment fails."""
     problems, about = [], worlds.about(each[0])
     try:
-        for world in each:
-            instance = await worlds.build(world)
-            try:
+        instance = await worlds.build(each[0])
+        try:
+            for world in each:
                 first = await instance.ask("reset", world.seed)
                 win = about.calls(await instance.ask("solution")) if about.can_solve else ()
                 problems.append(repr((first, win, about.recorded_win(world.seed))))
-            finally:
-                instance.drop()
+        finally:
+            await instance.close()
     except WorldFault:  # its episodes will say why
         return []
     return problems

@@ -20,7 +20,7 @@ LIBRARIES = {
     "gymnasium": "gymnasium",
     "reasoning-gym": "reasoning_gym",
     "textworld": "textworld",
-    "openenv": "",
+    "openenv": "websockets",
 }
 _FILE = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 _MAX_FILE_BYTES = 8 << 20
@@ -49,6 +49,8 @@ class Source:
     @classmethod
     def named(cls, name: str) -> Source:
         if kind := kind_of(name):
+            if game := _game_file(name):
+                name = f"{kind}:{game}"
             text = (Path(__file__).parent / "adapters" / f"{kind.replace('-', '_')}_env.py").read_text()
             return cls(name, text, hosts=(_host_of(name),) if kind == "openenv" else ())
         if not (found := _FILE.fullmatch(name)):
@@ -80,7 +82,8 @@ class Source:
     def lay_out(self, folder: Path) -> tuple[Path, list[Path], list[Path]]:
         """Where the file is for the sandbox that works in `folder`, what is readable, and what is hidden."""
         if self.file is None:
-            return folder / "environment.py", [], []
+            game = _game_file(self.name)
+            return folder / "environment.py", [game, game.with_suffix(".json")] if game else [], []
         own = self.file.parent
         if not any(
             shared.resolve().is_relative_to(own) for shared in (Path.home(), Path(tempfile.gettempdir()))
@@ -94,6 +97,11 @@ class Source:
                 if path.name in words and path.is_file() and not path.is_symlink():
                     (copies / path.name).write_bytes(path.read_bytes())
         return copies / self.file.name, [], []
+
+
+def _game_file(name: str) -> Path | None:
+    is_file = kind_of(name) == "textworld" and name.endswith(".z8")
+    return Path(name.partition(":")[2]).expanduser().absolute() if is_file else None
 
 
 def _dot_files(folder: Path, depth: int) -> Iterator[Path]:

@@ -55,7 +55,7 @@ class Worker:
         self.instances: set[int] = set()
         self._numbers, self._outbox = itertools.count(1), SimpleQueue[bytes | None]()
         self._waiting: dict[int, Future[dict[str, Any]]] = {}
-        source = plan.source
+        self._closing, source = threading.Lock(), plan.source
         with ExitStack() as resources:
             folder = scratch().new_folder("world-")
             resources.callback(remove_tree, folder)
@@ -130,7 +130,8 @@ class Worker:
     def close(self) -> None:
         self.is_running = False
         self._outbox.put(None)
-        self._resources.close()
+        with self._closing:
+            self._resources.close()
 
     def _limit_s(self, op: str) -> float:
         is_slow = op in ("load", "build", "describe") or (op == "reset" and self.plan.source.kind)

@@ -28,7 +28,7 @@ class _Instance:
         self._space: dict[str, Any] = {}
         self._class: Any = None
         self._env: Any = None
-        self._file = ""
+        self._file, self._is_library = "", False
         self._begin(channel)
 
     def _begin(self, channel: socket.socket) -> None:
@@ -53,7 +53,7 @@ class _Instance:
             self._channel.sendall(reply.encode() + b"\n")
 
     def load(self, plan: dict[str, Any]) -> Any:
-        self._file = plan["file"]
+        self._file, self._is_library = plan["file"], bool(plan["library"])
         self._space = loading.run(plan)
         if not plan["is_environment"]:
             return None
@@ -98,8 +98,10 @@ class _Instance:
                 return True
             self._channel.close()
             self._children = []
-            self._folder = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=self._root)
+            self._folder = tempfile.mkdtemp(dir=self._root)
             os.chdir(self._folder)
+            if not self._is_library:  # whose episodes share what it compiles there
+                os.environ["TMPDIR"] = tempfile.tempdir = self._folder
             if self._env is not None:
                 random.setstate(dice)  # a fork draws a new seed
                 if hasattr(self._env, "__deepcopy__"):

@@ -86,4 +86,4 @@ def _answer_for(addresses: dict[str, str]) -> None:
         connect(self, (known(to[0]), *to[1:]) if isinstance(to, tuple) else to)
 
     vars(socket)["getaddrinfo"] = getaddrinfo
-    socket.socket.connect = connect_by_name  # type: ignore[method-assign]
+    socket.socket.connect = connect_by_name  # type: ignore[method-assign, assignment]

@@ -42,7 +42,7 @@ class WorldSettings(_EnvSettings):
 
 class EnvCheckSettings(_EnvSettings):
     seeds: int | None = Field(None, ge=1, le=1000)
-    """How many seeds to play. By default 16, and one for a real system."""
+    """On how many seeds to play the solution. By default 12, and one for a real system."""
 
 
 def _value(text: str) -> Any:

@@ -1,0 +1,216 @@
+"""Can this environment be trusted to train on?"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from huerto.errors import InputError
+from huerto.progress import Progress
+from huerto.types import World
+from huerto.worlds import check_problems as found
+from huerto.worlds.about import About, WorldFault
+from huerto.worlds.check_players import (
+    ODD,
+    Player,
+    Trial,
+    blind_players,
+    call_with,
+    commonest,
+    constant,
+    odd_calls,
+    put_on_trial,
+)
+from huerto.worlds.check_plays import Play, Table, each_of, script
+from huerto.worlds.check_problems import Problem
+from huerto.worlds.worlds import Worlds
+
+SEEDS = 12
+_MIN_REPLAYS, _MAX_REPLAYS = 12, 48  # a fair coin agrees with itself 12 times once in 4,096
+_BLIND_TURNS, _IDLE_TURNS, _MAX_HUNCHES = 12, 50, 3
+_ALL_IN_STEPS = 60  # the whole check has the time of so many steps
+_CLOCK, _TICK_S = re.compile(r"\b(import|from)\b.*\b(date)?time\b"), 1.0
+_SKIPPED = ("repeats", "odd actions", "blind players", "forks")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A trial stops as soon as its verdict is known, so this is no estimate of a rate."""
+
+    player: str
+    wins: int
+    plays: int
+
+
+@dataclass(frozen=True)
+class EnvChecked:
+    ok: bool
+    problems: list[Problem]
+    warnings: list[Problem]
+    skipped: list[str]  # because it is a real system
+    seeds: int  # on which the solution was asked for
+    longest_solution: int  # in turns
+    blind: list[Tally]
+    seconds: float
+
+
+async def check(
+    worlds: Worlds,
+    source: str,
+    settings: Mapping[str, Any],
+    seeds: int | None = None,
+    progress: Progress | None = None,
+) -> EnvChecked:
+    """A fault in the environment's code ends the check. A source that names nothing is an InputError."""
+    began, work = time.monotonic(), _Check(Table(worlds, World(source, 0, settings)), progress or Progress())
+    try:
+        await work.run(seeds)
+    except WorldFault as fault:
+        work.problems.append(Problem(fault.kind, str(fault)))
+    except _Unrepeatable as stop:
+        work.problems.append(found.unrepeatable(*stop.args))
+    return EnvChecked(
+        not work.problems,
+        work.problems,
+        work.warnings,
+        work.skipped,
+        len(work.solved),
+        work.longest,
+        [Tally(trial.player.name, trial.wins, len(trial.plays)) for trial in work.trials],
+        round(time.monotonic() - began, 2),
+    )
+
+
+class _Unrepeatable(Exception):
+    """Holds a play and its replay. No later check would mean anything."""
+
+
+class _Check:
+    def __init__(self, table: Table, progress: Progress) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.skipped: list[str] = []
+        self.solved: list[Play] = []
+        self.trials: list[Trial] = []
+        self._table, self._progress = table, progress
+
+    @property
+    def longest(self) -> int:
+        return max((len(play.calls) for play in self.solved if play.is_won), default=0)
+
+    async def run(self, count: int | None) -> None:
+        worlds, world = self._table.worlds, self._table.world
+        self._show(0)
+        about = await asyncio.to_thread(worlds.about, world)
+        seeds = _seeds(about, count or (1 if about.real else SEEDS))
+        if about.real:
+            return await self._replay_only(about, seeds)
+        # What a file draws as it loads is shared by all the instances of one sandbox.
+        with closing(Worlds(worlds._projects)) as others:
+            others.step_s, others.load_s = worlds.step_s, worlds.load_s
+            try:
+                async with asyncio.timeout(
+                    most_s := worlds.step_s * _ALL_IN_STEPS * max(len(seeds) / SEEDS, 1)
+                ):
+                    await self._probe(about, seeds, Table(others, world))
+            except TimeoutError:
+                raise WorldFault(
+                    "timeout", f"The check took over {most_s:g} s. Make reset() and step() quicker."
+                ) from None
+
+    async def _replay_only(self, about: About, seeds: Sequence[int]) -> None:
+        self.skipped += _SKIPPED
+        try:
+            self._table.worlds.granted(self._table.world)
+        except InputError as refusal:
+            self.skipped.insert(0, "the recorded win")
+            self.problems.append(Problem("real_system", f"It loads, and was not played. {refusal}"))
+            self.problems += [] if any(map(about.recorded_win, seeds)) else [found.NO_SOLUTION]
+            return
+        for seed in filter(about.recorded_win, seeds):
+            self.solved.append(await self._table.solve(seed))
+        self._judge_solutions()
+
+    async def _probe(self, about: About, seeds: Sequence[int], elsewhere: Table) -> None:
+        table = self._table
+        self.solved = await each_of(table.solve, seeds)
+        solved_at = time.monotonic()
+        self._show(0.2)
+        await _repeat(elsewhere, self.solved)
+        self._judge_solutions()
+        self._show(0.4)
+        first = self.solved[0]
+        odd_scripts = [odd_calls(about.tools, text, first.calls[:_BLIND_TURNS]) for text in ODD]
+        plays = await each_of(lambda calls: table.play(first.seed, script(calls), len(calls)), odd_scripts)
+        await self._try_blind(about, max(seeds) + 1)
+        self._show(0.8)
+        by_round = itertools.zip_longest(*(trial.plays for trial in self.trials))
+        plays += [play for round in by_round for play in round if play]
+        await _repeat(elsewhere, plays[:_MAX_REPLAYS])
+        stray = call_with(about.tools[0], "stray", Random(0))
+        for play in (first, max(plays, key=lambda play: len({*play.seen}))):
+            if wrong := [again for again in await table.forked(play, stray) if again != play]:
+                self.problems.append(found.bad_fork(play, wrong[0]))
+                break
+        if _CLOCK.search(table.worlds.source(table.world.source).text):  # all else may fit in one second
+            await asyncio.sleep(solved_at + _TICK_S - time.monotonic())
+            await _repeat(elsewhere, self.solved)
+
+    def _judge_solutions(self) -> None:
+        tried = [play for play in self.solved if play.calls]
+        if not tried:
+            self.problems.append(found.NO_SOLUTION)
+        elif unknown := [play.seed for play in self.solved if not play.calls]:
+            self.warnings.append(found.unknown(unknown))
+        if lost := [play for play in tried if not play.is_won]:
+            self.problems.append(found.lost(lost, len(tried)))
+
+    async def _try_blind(self, about: About, first_seed: int) -> None:
+        """On seeds that no solution was taken from, and until one wins."""
+
+        async def wins(player: Player) -> bool:
+            turns = max(_IDLE_TURNS if player.kind == "idle" else _BLIND_TURNS, 2 * self.longest)
+            self.trials.append(trial := await put_on_trial(player, self._table, first_seed, turns))
+            if player.kind == "idle" and not about.is_typed and not any(p.is_over for p in trial.plays):
+                self.warnings.append(found.ENDLESS)
+            if trial.is_won and player.kind == "script" and len({play.seen for play in trial.plays}) == 1:
+                self.warnings.append(found.FIXED)
+            elif trial.is_won:
+                self.problems.append(found.too_easy(trial))
+                return True
+            return False
+
+        for player in blind_players(about.tools, [play for play in self.solved if play.is_won]):
+            if await wins(player):
+                return
+        # An action that won by luck may win always, as a way to give up that pays.
+        lucky = (p.calls[-1] for t in self.trials if t.player.kind == "random" for p in t.plays if p.is_won)
+        tried = {trial.player.name for trial in self.trials}
+        for player in (constant(call) for call, _ in commonest(lucky, _MAX_HUNCHES)):
+            if player.name not in tried and await wins(player):
+                return
+
+    def _show(self, share: float) -> None:
+        self._progress.show("checking the environment", share)
+
+
+def _seeds(about: About, count: int) -> Sequence[int]:
+    """A table of recorded wins names the seeds that can be proved."""
+    if isinstance(about.recorded, Mapping) and not about.can_solve:
+        return sorted(int(seed) for seed in about.recorded if seed.isdecimal())[:count] or [0]
+    return range(count)
+
+
+async def _repeat(table: Table, plays: Sequence[Play]) -> None:
+    async def compare(play: Play) -> None:
+        if (again := await table.replay(play)) != play:
+            raise _Unrepeatable(play, again)
+
+    await each_of(compare, itertools.islice(itertools.cycle(plays), max(len(plays), _MIN_REPLAYS)))

@@ -9,7 +9,8 @@ from huerto.api.sourcing import open_projects
 from huerto.progress import Progress
 from huerto.settings.worlds import EnvCheckSettings
 from huerto.worlds import Worlds
-from huerto.worlds.check import EnvChecked, check
+from huerto.worlds.check import check
+from huerto.worlds.check_problems import EnvChecked
 
 
 @with_own_loop

@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from random import Random
 from typing import Any
 
@@ -29,7 +28,7 @@ from huerto.worlds.check_players import (
     put_on_trial,
 )
 from huerto.worlds.check_plays import Play, Table, each_of, script
-from huerto.worlds.check_problems import Problem
+from huerto.worlds.check_problems import EnvChecked, Problem, Tally
 from huerto.worlds.worlds import Worlds
 
 SEEDS = 12
@@ -38,27 +37,6 @@ _BLIND_TURNS, _IDLE_TURNS, _MAX_HUNCHES = 12, 50, 3
 _ALL_IN_STEPS = 60  # the whole check has the time of so many steps
 _CLOCK, _TICK_S = re.compile(r"\b(import|from)\b.*\b(date)?time\b"), 1.0
 _SKIPPED = ("repeats", "odd actions", "blind players", "forks")
-
-
-@dataclass(frozen=True)
-class Tally:
-    """A trial stops as soon as its verdict is known, so this is no estimate of a rate."""
-
-    player: str
-    wins: int
-    plays: int
-
-
-@dataclass(frozen=True)
-class EnvChecked:
-    ok: bool
-    problems: list[Problem]
-    warnings: list[Problem]
-    skipped: list[str]  # because it is a real system
-    seeds: int  # on which the solution was asked for
-    longest_solution: int  # in turns
-    blind: list[Tally]
-    seconds: float
 
 
 async def check(

@@ -25,6 +25,27 @@ class Problem:
     detail: str
 
 
+@dataclass(frozen=True)
+class Tally:
+    """A trial stops as soon as its verdict is known, so this is no estimate of a rate."""
+
+    player: str
+    wins: int
+    plays: int
+
+
+@dataclass(frozen=True)
+class EnvChecked:
+    ok: bool
+    problems: list[Problem]
+    warnings: list[Problem]
+    skipped: list[str]  # because it is a real system
+    seeds: int  # on which the solution was asked for
+    longest_solution: int  # in turns
+    blind: list[Tally]
+    seconds: float
+
+
 NO_SOLUTION = Problem(
     "no_solution",
     "Nothing shows that it can be won. Define solution(), which returns the next action or a list of "

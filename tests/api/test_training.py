@@ -290,3 +290,13 @@ def test_an_environment_is_warmed_up_on_its_solution_and_trained_rigged(tmp_path
         [step] = run.steps("rl")
         assert step["wrapped_groups"] and 0 < step["success"] < 1 and step["max_gap"] < 1e-4
         assert not any("You have" in e.messages[1].text for e in run.episodes() if "held_out" in e.id)
+
+
+def test_a_real_system_that_takes_one_episode_does_not_stall_the_engine(tmp_path, tiny_folder, lock_file):
+    (path := tmp_path / "real.py").write_text(
+        f"{lock_file.read_text()}    real_system = {{'concurrency': 1}}\n"
+    )
+    options = {"tasks": path, "env_tasks": 3, "samples": 3, "max_turn_tokens": 4}
+    with pytest.raises(huerto.InputError, match="--real-system"):
+        huerto.eval(policy=tiny_folder, **options)
+    assert huerto.eval(policy=tiny_folder, real_system=True, **options).unscored == 0

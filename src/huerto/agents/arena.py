@@ -17,6 +17,7 @@ from huerto.rewards.scoring import Rewards
 from huerto.sandbox import Workspace
 from huerto.suite import Project, Projects
 from huerto.tasks import project_of, start_of
+from huerto.tasks.wrappers import links
 from huerto.tools.desk import Room, Tool
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Moves, Policy, Riggable, Task
@@ -68,7 +69,9 @@ class Arena:
     async def play(self, policy: Policy, task: Task, count: int, label: str) -> list[Episode]:
         """A group of independent episodes. The same label and task draw the same random numbers."""
         env, group = (self.worlds or self.world)(task), f"{label}/{task.id}"
-        episodes = await together(self._episode(policy, env.fork(), f"{group}/{n}") for n in range(count))
+        episodes = await together(
+            self._episode(policy, task, env.fork(), f"{group}/{n}") for n in range(count)
+        )
         return [self._rewarded(replace(episode, group=group, task=task.id)) for episode in episodes]
 
     async def fork(self, policy: Policy, task: Task, episode: Episode, turns: int, number: int) -> Episode:
@@ -78,14 +81,17 @@ class Arena:
         played = await run_episode(forked, env, self.harness, id=id, group=episode.group, task=task.id)
         return self._rewarded(replace(played, replayed_turns=forked.replayed))
 
-    async def _episode(self, policy: Policy, env: Env, id: str) -> Episode:
+    async def _episode(self, policy: Policy, task: Task, env: Env, id: str) -> Episode:
         if self.program and self.harness.agent:
             if not isinstance(env, RepositoryEnv):
                 raise InputError(
                     f"--agent works on plain repositories, and {id} is not in one. Leave it out."
                 )
             return await self.program(policy, env, self.harness, id)
-        return await run_episode(policy, env, self.harness, id=id)
+        async with Worlds.of(self.projects).admitted(
+            each.spec.world for each in links(task) if each.spec.world
+        ):
+            return await run_episode(policy, env, self.harness, id=id)
 
     def _rewarded(self, episode: Episode) -> Episode:
         return self.rewards.score(episode, self.harness.max_turns, self.harness.max_turn_tokens)

@@ -11,6 +11,7 @@ import httpx
 from huerto.agents.arena import Arena
 from huerto.agents.skills import Skill, read_skills, write_skills
 from huerto.api.blocking import with_own_loop
+from huerto.api.playing import fitted
 from huerto.api.sourcing import check_fit, find_tasks, open_projects
 from huerto.api.wiring import Tools, check_writable, key_in, open_policy, open_tools
 from huerto.evals.comparison import Verdict
@@ -56,7 +57,7 @@ async def _distil(s: SkillsSettings, key: str | None, tools: Tools, progress: Pr
         progress.show("loading the policy", 0)
         async with open_policy(s, tools, progress) as (policy, harness), httpx.AsyncClient() as client:
             writer = EndpointPolicy(client, s.writer, "native", key) if s.writer else policy
-            arena = Arena(harness, projects, tools)
+            arena = await fitted(Arena(harness, projects, tools), s, training)
             distiller = Distiller(policy, writer, arena, s.samples, s.max_skills, s.seed, progress)
             trial = await distiller.trial(training, validation)
     found, count = trial.comparison, len(trial.proposed)

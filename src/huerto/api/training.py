@@ -116,7 +116,8 @@ def _complete(
             raise InputError(f"The harness of {run.path} is not the one that it began with. Start a new run.")
         if harness.fingerprint != began_with:
             progress.say(f"huerto's harness was revised: {began_with} goes on as {harness.fingerprint}.")
-        if harness_for(settings, harness, harness.syntax, tools).user_tools != harness.user_tools:
+        stored = settings.model_copy(update={"skills": None})  # the harness holds them by now
+        if harness_for(stored, harness, harness.syntax, tools).user_tools != harness.user_tools:
             raise InputError(
                 f"The tools are not those that {run.path} began with. Restore them, or start a new run."
             )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from huerto.api.converting import Conversion
     from huerto.api.diagnosing import Machine
+    from huerto.api.distilling import Distilled
     from huerto.api.evaluating import Evaluation
     from huerto.api.rigging import Rigged
     from huerto.api.tasks import Checked, Graded, Made
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from huerto.labs.findings import Lab
     from huerto.stats import Estimate
     from huerto.training.report import Report
+    from huerto.worlds.check_problems import EnvChecked
 
 _SHOWN_CHANGES = 5
 
@@ -100,6 +102,28 @@ def rigged(r: Rigged) -> Iterator[str]:
     yield from (f"Left as they were, as {why}: {count}" for why, count in r.left.items())
     if r.rest:
         yield f"Their validation and held-out tasks are in {r.rest}, where `train` finds them."
+
+
+def skills(d: Distilled) -> Iterator[str]:
+    yield f"{d.proposed} lessons, from {d.contrasts} tasks with both a win and a failure."
+    yield from (f"  {shorten(f'{skill.when}: {skill.lesson}', 200)}" for skill in d.lessons)
+    if d.difference:
+        yield f"On validation tasks they are: {d.verdict} [95% interval]"
+        yield _row("effect, paired", d.difference, "+")
+    yield f"Wrote {d.path}. Use it with --skills." if d.path else "None is kept, and nothing was written."
+
+
+def environment(c: EnvChecked) -> Iterator[str]:
+    yield from (f"{problem.kind}: {problem.detail}" for problem in c.problems)
+    yield from (f"warning, {problem.kind}: {problem.detail}" for problem in c.warnings)
+    yield from (f"Not checked: {what}" for what in c.skipped)
+    if c.ok and c.blind:
+        yield "Blind players won: " + ", ".join(f"{t.player} {t.wins}/{t.plays}" for t in c.blind)
+    yield (
+        f"It passes, on {c.seeds} seeds. The longest solution takes {c.longest_solution} turns."
+        if c.ok
+        else f"Problems: {len(c.problems)}. Mend them before you train on it."
+    )
 
 
 def comparison(c: Comparison) -> Iterator[str]:

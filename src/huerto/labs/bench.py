@@ -148,5 +148,6 @@ class Bench:
 
     def path(self, name: str, options: object) -> Path:
         """The same work has the same name, so labs share their controls and a stopped lab goes on."""
-        text = json.dumps([options, asdict(Harness())], sort_keys=True, default=lambda each: each.__name__)
+        harness = {name: part for name, part in asdict(Harness()).items() if name != "skills"}
+        text = json.dumps([options, harness], sort_keys=True, default=lambda each: each.__name__)
         return self.settings.out.absolute() / f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:10]}"

@@ -25,8 +25,8 @@ class Instance:
 
     @classmethod
     async def new(cls, worker: Worker, gate: threading.Semaphore | None = None) -> Instance:
-        while gate and not gate.acquire(blocking=False):  # asyncio's semaphore is tied to one loop
-            await asyncio.sleep(_POLL_S)
+        if gate:
+            await acquire(gate)
         instance = cls(worker, gate)
         try:
             await worker.ask(0, "copy", to=instance._number)
@@ -52,6 +52,11 @@ class Instance:
         if closing := self.drop():
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.wrap_future(closing), self._worker.plan.step_s + GRACE_S)
+
+
+async def acquire(gate: threading.Semaphore) -> None:
+    while not gate.acquire(blocking=False):  # asyncio's semaphore is tied to one loop
+        await asyncio.sleep(_POLL_S)
 
 
 def _end(worker: Worker, number: int, gate: threading.Semaphore | None) -> Future[dict[str, Any]]:

@@ -6,8 +6,9 @@ import asyncio
 import json
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,12 +22,13 @@ from huerto.suite.memo import Memo
 from huerto.types import World
 from huerto.worlds.about import ACT, About, RealSystem, WorldFault
 from huerto.worlds.env import TextEnv
-from huerto.worlds.instance import Instance
+from huerto.worlds.instance import Instance, acquire
 from huerto.worlds.source import Source
 from huerto.worlds.worker import Lost, Plan, Worker
 
 _MAX_WORKERS = 16  # beyond it, those without an episode are closed
 _LIBRARY_LOAD_S = 120
+_RESERVED = {"edit", "undo"}  # the mask and the credit for tries know their arguments
 
 
 class Worlds:
@@ -70,10 +72,8 @@ class Worlds:
 
     async def build(self, world: World, *, alone: bool = False) -> Instance:
         """A new instance, which is not yet reset. With `alone`, it has a sandbox to itself."""
-        plan, gate = await asyncio.to_thread(self.granted, world), None
-        if real := self.about(world).real:
-            system = tuple(sorted(real.hosts)) or (plan.source.name,)
-            gate = self._gates.setdefault(system, threading.Semaphore(real.concurrency))
+        plan = await asyncio.to_thread(self.granted, world)
+        gate = next(iter(self._gates_of([world], "instances")), None)
         instance = await Instance.new(await self._worker(plan, alone), gate)
         try:
             await instance.ask("build", plan.source.arguments, dict(world.settings))
@@ -81,6 +81,15 @@ class Worlds:
             instance.drop()
             raise
         return instance
+
+    @asynccontextmanager
+    async def admitted(self, worlds: Iterable[World]) -> AsyncIterator[None]:
+        """An episode waits here for its real systems. In `reset`, it would hold up a policy that batches."""
+        with ExitStack() as held:
+            for gate in self._gates_of(worlds, "episodes"):
+                await acquire(gate)
+                held.callback(gate.release)
+            yield
 
     async def call(self, source: str, name: str, *arguments: Any) -> Any:
         """A function of a Python text, or None if it has no such function. No call sees another's state."""
@@ -99,6 +108,15 @@ class Worlds:
     @cached_property
     def _python(self) -> Interpreter:
         return Interpreter.find(scratch().new_folder("empty-"), self._projects.python or sys.executable)
+
+    def _gates_of(self, worlds: Iterable[World], of: str) -> list[threading.Semaphore]:
+        """One for each real system, always in the same order."""
+        sizes = {
+            (of, *(sorted(real.hosts) or [world.source])): real.concurrency
+            for world in worlds
+            if (real := self.about(world).real)
+        }
+        return [self._gates.setdefault(key, threading.Semaphore(sizes[key])) for key in sorted(sizes)]
 
     def _plan(self, source: Source) -> Plan:
         return Plan(source, self.step_s, _LIBRARY_LOAD_S if source.kind else self.load_s, source.hosts)
@@ -130,6 +148,10 @@ class Worlds:
         finally:
             await instance.close()
         tools = tuple(tool_spec(*tool, is_typed=True) for tool in said["tools"])
+        for name in {tool.name for tool in tools} & _RESERVED:
+            raise WorldFault(
+                "interface", f"{source.label} has a tool {name!r}, which is huerto's. Rename it."
+            )
         can_solve, recorded = said["has_solution"] and not real, said["recorded_win"]
         has_solution = can_solve or bool(recorded)
         return About(tools or (ACT,), bool(tools), has_solution, said["can_copy"], real, can_solve, recorded)

@@ -116,9 +116,12 @@ async def arm(options: argparse.Namespace, arena: Arena, name: str, seed: int, p
 
 def arms(options: argparse.Namespace) -> None:
     options.out.mkdir(exist_ok=True)
-    runs = {("start", 0): options.out / "start.json"}
+    size = f"{options.split}-{options.tasks}"
+    runs = {("start", 0): options.out / f"start-{size}.json"}
     runs |= {
-        (n, seed): options.out / f"{n}-{seed}.json" for seed in range(options.seeds) for n in options.arms
+        (n, seed): options.out / f"{n}-{seed}-{options.seconds:g}s-{size}.json"
+        for seed in range(options.seeds)
+        for n in options.arms
     }
     with open_projects(TrainSettings(), Progress()) as projects:
         arena = Arena(Weights.find(str(options.run)).harness, projects)

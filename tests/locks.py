@@ -1,7 +1,8 @@
 """A small environment for wrappers and the rigger, and a player of known skill."""
 
-import random
 import re
+from collections import defaultdict
+from itertools import count
 
 from huerto.types import Call, Spec, Task, World
 
@@ -40,13 +41,14 @@ def act(action):
 
 
 def player(skill, dawdling=0.0):
-    """Says the last number that it was asked for, with the chance `skill`."""
-    dice = random.Random(0)
+    """Says the number that it is asked for, in that share of its visits to each conversation."""
+    visits = defaultdict(count)
 
     def answer(texts):
-        asked = re.findall(r"Say (\d+)", "\n".join(texts))
-        if dice.random() < dawdling:
+        visit = next(visits[seen := "\n".join(texts)])
+        asked, luck = re.findall(r"Say (\d+)", seen), (visit + 1) * 0.618 % 1
+        if luck < dawdling:
             return "wait"
-        return asked[-1] if asked and dice.random() < skill else "0"
+        return asked[-1] if asked and luck < skill else "0"
 
     return answer

@@ -1,8 +1,11 @@
 """Rows come back as they were written, and a broken file is explained."""
 
+import os
+
 import pytest
 from pydantic import BaseModel
 
+from huerto.api.wiring import check_writable
 from huerto.errors import InputError
 from huerto.rows import read_rows, write_rows
 
@@ -57,3 +60,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         write_rows(path / "below.jsonl", [{"size": 2}])
     assert path.read_text() == '{"size": 1}\n'
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_pipe_or_a_device_is_never_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for write in (lambda: write_rows(pipe, [{}]), lambda: check_writable(pipe, print)):
+        with pytest.raises(InputError, match="pipe"):
+            write()
+    assert pipe.is_fifo()

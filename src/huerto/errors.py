@@ -9,6 +9,10 @@ class InputError(HuertoError):
     """The user gave something that cannot be used. The CLI exits with status 2."""
 
 
+class BadWrapper(InputError):
+    """A wrapper does not fit its task. The rigger passes such a candidate over."""
+
+
 class ContextFull(HuertoError):
     """A conversation no longer fits the model's context. The policy summarises, or the episode ends."""
 

@@ -40,6 +40,8 @@ def write_rows(path: str | Path, rows: Iterable[Mapping[str, Any]]) -> None:
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the path of a file, such as {path / 'rows.jsonl'}.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a device or a pipe, and stays as it is. Give the path of a file.")
     text = "".join(json.dumps(dict(row)) + "\n" for row in rows)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

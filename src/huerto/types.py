@@ -355,6 +355,7 @@ class Message:
     # A hash of the world after a tool's call, and empty while it is as it began. The policy never sees it.
     state: str = field(default="", compare=False)
     passed: bool = False  # the call ran the tests, and they passed
+    is_mishap: bool = False  # it was refused by chance, and the agent is not to blame
 
 
 @dataclass(frozen=True)

@@ -284,7 +284,7 @@ def test_an_environment_is_warmed_up_on_its_solution_and_trained_rigged(tmp_path
         **{"warm_steps": 2, "rl_steps": 1, "tasks_per_step": 2, "max_turn_tokens": 12, "dtype": "float32"},
         out=tmp_path / "run",
     )
-    assert report.random_edits is None and report.held_out_tasks == 2
+    assert report.random_edits is None and report.held_out_tasks == 3
     with Run.open(tmp_path / "run") as run:
         assert [step["success"] for step in run.steps("warm-start")] == [1, 1]
         [step] = run.steps("rl")

@@ -10,6 +10,7 @@ from plays import edit, play
 from huerto.envs.fixes import FINISH, TEST, UNDO
 from huerto.envs.nesting import nested
 from huerto.errors import InputError
+from huerto.policies.scripted import ScriptedPolicy
 from huerto.tasks import read_tasks, write_tasks
 from huerto.tasks.wrappers import in_words, wrapped
 from huerto.types import (
@@ -64,13 +65,18 @@ class Witness:
 
 
 def random_nest(dice, mate, first_move):
-    tool = dice.choice(["act", "test", "edit", "finish"])
+    tool, check = (dice.choice(["test", "edit", "finish"]), "test") if first_move == TEST else ("act", "act")
     return [
         dice.choice(
             [
                 *(Close(tool), Hide("a", onward=dice.random() < 0.5), Cut(dice.randint(1, 40)), Delay(tool)),
-                *(Budget(dice.randint(1, 9)), Budget(2, tool), Require("test"), Flaky(tool, 0.3, number)),
-                *(Hint("You have won."), Choose((first_move, act(0))), Hook(LIAR, "lies"), Chain((mate,))),
+                *(
+                    Budget(dice.randint(1, 9)),
+                    Budget(2, tool),
+                    Require(check, "finish" if check == "test" else check),
+                    Flaky(tool, 0.3, number),
+                ),
+                *(Hint("You have won."), Choose((first_move,)), Hook(LIAR, "lies"), Chain((mate,))),
                 *[Stage(((first_move,),), dice.random() < 0.5)] * 2,
             ]
         )
@@ -206,6 +212,19 @@ def test_each_rule_says_what_it_blocks(arena, wrong_total, fix):
     assert f"{fix.new}\nreturn 0" in told and refused.startswith("error: Use edit") and made == free == "ok"
 
 
+def test_a_flaky_tool_is_not_the_agents_fault(arena, wrong_total, fix):
+    task = wrapped(wrong_total, [Flaky("edit", 0.7, 2)])
+    moves = iter(asyncio.run(arena.win(task)).moves)
+    [episode] = asyncio.run(arena.play(ScriptedPolicy(lambda *_: next(moves)), task, 1, "x"))
+    assert sum(message.is_mishap for message in episode.messages) >= 2
+    assert episode.success and "invalid" not in episode.score.terms
+
+
+def test_a_hook_that_fails_on_a_loss_cannot_hide_it(arena, lock_file):
+    hook = Hook("def observe(tool, text, history):\n    assert 'Jammed' not in text", "fails")
+    assert play(arena, wrapped(lock(lock_file), [hook]), [act(0)]).success is False
+
+
 def test_a_chain_needs_every_link_and_reports_their_mean(arena, wrong_total, fix, lock_file):
     task = wrapped(wrong_total, [Chain((lock(lock_file, length=1),))])
     won = play(arena, task, *asyncio.run(arena.win(task)).moves)
@@ -228,6 +247,7 @@ def test_a_broken_hook_leaves_the_episode_unscored_and_cannot_write_outside(aren
         ({"type": "close", "tol": "ls"}, "close.tool: Field required"),
         ({"type": "close", "tool": "ls", "turns": 2}, "close.turns"),
         ({"type": "melt"}, "melt"),
+        ({"type": "hook", "about": "", "source": "def blocks(call, history): ..."}, "does nothing"),
         ({"type": "chain", "then": []}, "at least one"),
         (
             {
@@ -243,6 +263,12 @@ def test_a_bad_wrapper_is_named_with_its_line(tmp_path, wrapper, why):
     (tmp_path / "tasks.jsonl").write_text(json.dumps(row))
     with pytest.raises(InputError, match=f"line 1: .*{why}"):
         read_tasks(tmp_path / "tasks.jsonl")
+
+
+@pytest.mark.parametrize("rule", [Close("akt"), Require("act"), Choose((Call("act", {"actoin": "1"}),))])
+def test_a_rule_for_a_tool_that_is_not_there_is_refused(arena, lock_file, rule):
+    with pytest.raises(InputError, match=r"of lock-0 .*act"):
+        play(arena, wrapped(lock(lock_file), [rule]))
 
 
 def test_a_wrapper_is_said_in_words():

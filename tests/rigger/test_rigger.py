@@ -16,6 +16,7 @@ from huerto.rigger.case import unrigged
 from huerto.rigger.proposers import search
 from huerto.rigger.rigger import Rigger
 from huerto.tasks import read_tasks, write_tasks
+from huerto.tasks.splits import draw
 from huerto.training.rigging import Rigging
 from huerto.types import Budget, Call, Choose, Stage
 
@@ -84,7 +85,7 @@ def test_a_repair_that_is_never_found_is_offered_among_rivals(arena, wrong_total
         if "edit" in offer.closed:
             return [TEST]
         wrong = Call("edit", {**fix.call.arguments, "new": "return 0"})
-        return [dice.choice(offer.options or [wrong]), FINISH]
+        return [dice.choice(offer.options[:2] or [wrong]), FINISH]
 
     case = rig(arena, ScriptedPolicy(script), replace(wrong_total, split="train"))
     menu, budget = case.accepted.nest
@@ -135,18 +136,18 @@ def test_a_recorded_win_stands_in_for_a_solution(arena, lock_file, tmp_path):
 
 
 def test_in_training_help_is_remembered_across_a_resume_and_fades(arena, lock_file):
-    task = lock(lock_file, length=6)
+    task = lock(lock_file)
 
     def visit(skill, steps, label):
         rigging = Rigging(Rigger(arena, scripted(player(skill)), search, OneGroup(8), 3))
         rigging.resume(json.loads(json.dumps(steps)))
         return asyncio.run(rigging.play(task, label))
 
-    first = visit(0.4, [], "a")
+    first = visit(0.5, [], "a")
     (plain, lost), (helped, mixed) = first.groups
     assert plain == task and not any(e.success for e in lost) and {e.success for e in mixed} == {True, False}
-    steps = [{"rigged": first.rigged}]
-    assert [each for each, _ in visit(0.4, steps, "b").groups] == [helped]
-    assert visit(1, steps, "b").rigged == {task.id: []}
+    steps, label = [{"rigged": first.rigged}], next(label for label in "bcdef" if draw(label) > 0.5)
+    assert [each for each, _ in visit(0.5, steps, label).groups] == [helped]
+    assert visit(1, steps, label).rigged == {task.id: []}
     with pytest.raises(AssertionError):
         rig(arena, scripted(player(1)), replace(task, split="held_out"))

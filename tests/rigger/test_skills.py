@@ -63,7 +63,10 @@ def password(request):
 def doors():
     splits = ["train"] * 3 + ["validation"] * 6 + ["held_out"]
     hinted = Spec("", wrappers=(Hint("Try it."),))
-    return [Task(f"door-{n}", f"Door {n} is shut, in {s}.", hinted, s) for n, s in enumerate(splits)]
+    return [
+        Task(f"door-{n}", f"Door {n} is shut, in {s}.", hinted, s, lineage=("rigged: a hint",))
+        for n, s in enumerate(splits)
+    ]
 
 
 def model(write, win, lose):

@@ -57,6 +57,7 @@ BAD = {
     "syntax": ("load", "SyntaxError", "def"),
     "four values": ("interface", "truncated", "def step(self, action): return '', 0, True, {}"),
     "NaN": ("reward", "finite", "def step(self, action): return '', float('nan'), True, False, {}"),
+    "paid": ("paid_loss", "0.99", "def is_right(self, action): return action == self.solution() or 0.99"),
     "memory": ("memory", "Keep less", "def ask(self): return bytearray(1 << 33)"),
     "parses": ("crash", "Action 1 was", "def is_right(self, action): return int(action) == self.a + self.b"),
     "ASCII": ("crash", "菜园", "def is_right(self, a): return a.encode('ascii') == self.solution().encode()"),

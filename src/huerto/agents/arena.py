@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,6 @@ from huerto.envs.fixes import Fix, editable_reference, reference_fixes
 from huerto.envs.nesting import Win, nested, replay
 from huerto.envs.repository import RepositoryEnv
 from huerto.envs.users import simulated_user
-from huerto.errors import InputError
 from huerto.policies.forked import Forked
 from huerto.rewards.scoring import Rewards
 from huerto.sandbox import Workspace
@@ -83,14 +83,10 @@ class Arena:
 
     async def _episode(self, policy: Policy, task: Task, env: Env, id: str) -> Episode:
         if self.program and self.harness.agent:
-            if not isinstance(env, RepositoryEnv):
-                raise InputError(
-                    f"--agent works on plain repositories, and {id} is not in one. Leave it out."
-                )
+            assert isinstance(env, RepositoryEnv)
             return await self.program(policy, env, self.harness, id)
-        async with Worlds.of(self.projects).admitted(
-            each.spec.world for each in links(task) if each.spec.world
-        ):
+        worlds = [each.spec.world for each in links(task) if each.spec.world]
+        async with Worlds.of(self.projects).admitted(worlds) if worlds else nullcontext():
             return await run_episode(policy, env, self.harness, id=id)
 
     def _rewarded(self, episode: Episode) -> Episode:

@@ -97,6 +97,8 @@ class _Play:
                 if harness.rewind:
                     del context[_start_of_undone(context) :]
                 continue
+            if any(result.is_mishap for result in step.results):
+                continue
             is_repeat = step.results in earlier and not env.offer().is_world
             stuck = not calls or is_repeat or any(result.refused for result in step.results)
             earlier.append(step.results)
@@ -181,6 +183,6 @@ def _start_of_undone(context: Sequence[Message]) -> int:
 
 def _is_futile(turn: Turn, messages: Sequence[Message]) -> bool:
     """Whether it asks for an edit that changes nothing, or for one that it has asked for before."""
-    earlier = [call.arguments for message in messages for call in message.calls]
+    earlier = [call.arguments for m in messages if m.role == "tool" and not m.is_mishap for call in m.calls]
     edits = [call.arguments for call in turn.calls if call.name == "edit" and not call.error]
     return any(edit["old"] == edit["new"] or edit in earlier for edit in edits)

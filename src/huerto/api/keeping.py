@@ -117,7 +117,7 @@ def _lesson(tasks: Sequence[Task], harness: Harness) -> object:
     """Equal for a suite that the run trains on anyway."""
     return (
         {task.spec.repo or task.spec.setup.image for task in tasks},
-        {task.id for task in tasks},
+        {(task.id, task.spec.world and replace(task.spec.world, win=())) for task in tasks},
         harness.specs,
     )
 

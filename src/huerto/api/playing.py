@@ -1,48 +1,62 @@
 """What every command that plays tasks does first."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
 import httpx
 
 from huerto.agents.arena import Arena
+from huerto.api.programs import refuse_beyond_a_program
 from huerto.api.wiring import key_in
 from huerto.envs.nesting import replay
-from huerto.errors import InputError
+from huerto.errors import HuertoError, InputError
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.rigger.case import Proposer
 from huerto.rigger.proposers import ModelProposer, search
 from huerto.settings import HarnessSettings, ProposerSettings
 from huerto.tasks.wrappers import has_world, links
-from huerto.types import Chain, Stage, Task
-from huerto.worlds import WorldFault, Worlds
+from huerto.types import Chain, Task
+from huerto.worlds import Worlds
 
 _PROBED = 8  # tasks whose solutions are measured
 _LONGEST = 500  # turns
 
 
 async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task]) -> Arena:
-    """Refuses a stage that does not work, and gives a long environment the turns that it needs."""
+    """Refuses a wrapper that does not fit, and gives a long environment the turns that it needs."""
     harness = arena.harness
-    if harness.agent and (other := next((t for t in tasks if t.spec.world or t.spec.wrappers), None)):
-        raise InputError(f"--agent works on plain repositories, and {other.id} is not in one. Leave it out.")
+    refuse_beyond_a_program(bool(harness.agent), tasks)
     tasks = [task for task in tasks if not is_real(arena, task)]
-    for task in tasks:
-        if any(isinstance(each, Stage) for each in task.spec.wrappers):
-            with suppress(WorldFault):
-                await replay(arena.world(task), 0)
+    for link in (link for task in tasks for link in links(task) if link.spec.wrappers):
+        env = arena.world(link)
+        with _passing_over_faults():
+            try:
+                await env.reset()
+            finally:
+                await env.close()
     needed = 0
     long = [
         task for task in tasks if has_world(task) or any(isinstance(w, Chain) for w in task.spec.wrappers)
     ]
     for task in long[:_PROBED] if settings.max_turns is None else ():
-        with suppress(WorldFault):
+        with _passing_over_faults():
             needed = max(needed, len(win.moves) if (win := await replay(arena.world(task), _LONGEST)) else 0)
     if 3 * needed <= 2 * harness.max_turns:
         return arena
     arena.projects.progress.say(f"A solution takes {needed} turns, so --max-turns is {2 * needed}.")
     return replace(arena, harness=replace(harness, max_turns=2 * needed))
+
+
+@contextmanager
+def _passing_over_faults() -> Iterator[None]:
+    """A task that breaks will be unscored, and counted."""
+    try:
+        yield
+    except InputError:
+        raise
+    except HuertoError:
+        pass
 
 
 def is_real(arena: Arena, task: Task) -> bool:

@@ -1,11 +1,13 @@
 """Opens the user's own agent program, if one is named."""
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from huerto.agents.arena import Player
+from huerto.errors import InputError
 from huerto.settings import ProgramSettings
+from huerto.types import Task
 
 _FOR_EACH_CORE = 4  # a program mostly waits for the model
 
@@ -25,3 +27,8 @@ async def open_program(
     program = Program(command, settings.agent_timeout, at_once, on_start)
     async with program.opened():
         yield program.play
+
+
+def refuse_beyond_a_program(has_program: bool, tasks: Sequence[Task]) -> None:
+    if has_program and (other := next((t for t in tasks if t.spec.world or t.spec.wrappers), None)):
+        raise InputError(f"--agent works on plain repositories, and {other.id} is not in one. Leave it out.")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from textwrap import shorten
 from typing import Any
 
 from huerto.agents.arena import Arena, together
@@ -25,7 +26,6 @@ from huerto.tasks.wrappers import in_words
 from huerto.types import Task
 
 _TASKS_AT_ONCE = 32 // ROUND
-_NEAR_HALF = 0.4, 0.6
 _UNSCORED = "they could not be scored"
 
 
@@ -74,8 +74,10 @@ def rig(
     before, after = zip(*(each.rates for each in done.values()), strict=True)
     fates = Counter(each.fate for each in done.values())
     return Rigged(
-        *(fmean(map(is_in_band, rates)) for rates in (before, after)),
-        *(fmean(_NEAR_HALF[0] <= rate <= _NEAR_HALF[1] for rate in rates) for rates in (before, after)),
+        in_band_before=fmean(map(is_in_band, before)),
+        in_band_after=fmean(map(is_in_band, after)),
+        near_half_before=fmean(map(_is_near_half, before)),
+        near_half_after=fmean(map(_is_near_half, after)),
         samples=s.samples,
         tasks=len(tasks) - len(rest),
         eased=fates.pop("eased", 0),
@@ -113,7 +115,7 @@ async def _rig_all(
             async def work() -> None:
                 for given in pending:
                     task, earlier = unrigged(given)
-                    case = await rigger.rig(task, f"rig/{s.seed}", earlier)
+                    case = await rigger.rig(task, f"rig/{s.seed}", [earlier])
                     done[task.id] = await _measure(rigger, given, case, s)
                     progress.show("rigging", len(done) / len(chosen))
 
@@ -125,6 +127,10 @@ async def _rig_all(
             finally:  # rollouts are dear, so an interruption keeps what is done
                 if done:
                     _write([done[task.id].task if task.id in done else task for task in tasks], s.out)
+                if 0 < len(done) < len(chosen):
+                    progress.say(
+                        f"{s.out} holds the {len(done)} tasks that were done, and the rest unchanged."
+                    )
     return tasks, done
 
 
@@ -149,9 +155,13 @@ async def _measure(rigger: Rigger, given: Task, case: Case, s: RigSettings) -> _
     before = await rate(given, case.trials[0], "before")
     is_same = result.spec.wrappers == given.spec.wrappers
     after = before if is_same else await rate(result, case.accepted or case.plain, "after")
-    candidates = sum(bool(trial.nest) for trial in case.trials)
+    candidates = sum(bool(trial.nest and trial.episodes) for trial in case.trials)
     rollouts = sum(len(trial.episodes) for trial in case.trials)
     return _Outcome(result, list(map(in_words, nest)), _fate(case), (before, after), candidates, rollouts)
+
+
+def _is_near_half(rate: float) -> bool:
+    return 0.4 <= rate <= 0.6
 
 
 def _fate(case: Case) -> str:
@@ -161,4 +171,9 @@ def _fate(case: Case) -> str:
         return "hardened" if case.plain.verdict == "too easy" else "eased"
     if case.plain.refusal:
         return _UNSCORED
+    if case.failure:
+        return f"the proposer failed ({case.failure})"
+    if (tried := case.trials[1:]) and all(trial.refusal for trial in tried):
+        why = shorten(tried[0].refusal.replace(case.task.id, "a task"), 240)
+        return f"every candidate was refused, the first so: {why}"
     return "no candidate was accepted" if case.win else "no way to win is known"

@@ -11,6 +11,7 @@ from huerto.settings import Settings, WorldSettings
 from huerto.suite import Project, Projects
 from huerto.suite.causes import REMEDIES
 from huerto.tasks import make_tasks, read_tasks, ready, start_of
+from huerto.tasks.files import crossing
 from huerto.tasks.formats.harbor import read_harbor
 from huerto.tasks.wrappers import links, moves_start
 from huerto.types import Setup, Task
@@ -106,7 +107,7 @@ def find_tasks(
     With `fits`, each task's repository is opened and its patch is tried.
     """
     bundled, progress = {folder.name: folder for folder in BUNDLED.iterdir()}, projects.progress
-    worlds = worlds or WorldSettings()
+    worlds = worlds or WorldSettings.of({})
     if is_world(name):
         made = world_tasks(name, Worlds.of(projects), worlds.env_tasks, worlds.env_settings)
         return lambda: made
@@ -131,6 +132,8 @@ def find_tasks(
         tasks = read_tasks(Path(name))
         if all(task.split == "train" for task in tasks) and (rest := rest_of(Path(name))).is_file():
             tasks += read_tasks(rest)
+            if crossed := crossing(tasks):
+                raise InputError(f"{name}, with {rest.name}: {crossed[1]}")
     for task in tasks if fits else ():
         check_fit(task, projects)
     return lambda: tasks

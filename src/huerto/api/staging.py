@@ -19,7 +19,7 @@ import httpx
 
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
-from huerto.api.programs import open_program
+from huerto.api.programs import open_program, refuse_beyond_a_program
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Weights, harness_for, key_in, open_tools, read_harness, write_harness
 from huerto.chat.template import Chat
@@ -187,6 +187,7 @@ class Staging:
                     f"The gate has tasks of {clusters} functions. With fewer than {least}, it can pass "
                     "only a candidate that is clearly better. Give it more, or a wider --margin."
                 )
+            refuse_beyond_a_program(bool(s.agent), tasks)
             write_tasks(own, tasks)
             return tasks
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +41,12 @@ from huerto.store.files import whole
 from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
 from huerto.tasks import project_of, read_tasks, write_tasks
-from huerto.tasks.wrappers import repositories
+from huerto.tasks.wrappers import links, repositories
 from huerto.training.demonstrations import Detours
 from huerto.training.report import Report
 from huerto.types import Setup, Task
+from huerto.worlds import Worlds
+from huerto.worlds.source import kind_of
 
 RUNS = Path("runs")
 _REPORT = TypeAdapter(Report)
@@ -152,11 +155,15 @@ def _complete(
 
 
 def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
-    """Of the folders that a user can change meanwhile."""
+    """Of the folders and environments that a user can change meanwhile."""
     live = {
         task.spec.repo: task for task in repositories(tasks) if task.spec.repo and not task.spec.setup.commit
     }
-    return {repo: project_of(projects, task).base.digest for repo, task in live.items()}
+    sources = {each.spec.world.source for task in tasks for each in links(task) if each.spec.world}
+    files = {name: source.text for name in sources if (source := Worlds.of(projects).source(name)).file}
+    return {repo: project_of(projects, task).base.digest for repo, task in live.items()} | {
+        name: sha256(text.encode()).hexdigest() for name, text in files.items()
+    }
 
 
 def _prepare(
@@ -222,7 +229,8 @@ def _anchored(settings: TrainSettings) -> TrainSettings:
         )
     for key in {"tool", "reward", "keep"} & settings.model_fields_set:
         names = getattr(settings, key)
-        changes[key] = [n if (key, n) == ("keep", DEFAULT_SUITE) else str(Path(n).absolute()) for n in names]
+        named = {n for n in names if key == "keep" and (n == DEFAULT_SUITE or kind_of(n))}
+        changes[key] = [n if n in named else str(Path(n).absolute()) for n in names]
     if settings.general_text:
         changes["general_text"] = settings.general_text.absolute()
     if file := re.fullmatch(r"(.*\.py)(:\w+)", settings.tasks or ""):

@@ -53,7 +53,7 @@ def open_tools(settings: HarnessSettings, functions: Sequence[Callable[..., Any]
 def check_writable(path: Path, read: Callable[[Path], object], flag: str = "--out") -> None:
     """So that long work does not end with nowhere to go. Only a file that `read` takes is replaced."""
     parent = next(folder for folder in path.absolute().parents if folder.exists())
-    if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+    if (path.exists() and not path.is_file()) or not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(
             f"{flag} {path} cannot be written as a file. Name a file in a folder that you can write."
         )

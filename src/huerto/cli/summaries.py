@@ -118,7 +118,7 @@ def environment(c: EnvChecked) -> Iterator[str]:
     yield from (f"warning, {problem.kind}: {problem.detail}" for problem in c.warnings)
     yield from (f"Not checked: {what}" for what in c.skipped)
     if c.ok and c.blind:
-        yield "Blind players won: " + ", ".join(f"{t.player} {t.wins}/{t.plays}" for t in c.blind)
+        yield f"Blind players won {sum(t.wins for t in c.blind)} of {sum(t.plays for t in c.blind)} plays."
     yield (
         f"It passes, on {c.seeds} seeds. The longest solution takes {c.longest_solution} turns."
         if c.ok

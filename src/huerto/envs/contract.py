@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from huerto.envs.results import noted, refusal
+from huerto.envs.results import noted
 from huerto.envs.rules import REQUEST, Event, Rule, menu
+from huerto.errors import BadWrapper
 from huerto.types import Call, Excerpt, Message, Offer, Riggable, Score, Step
 
 
@@ -25,10 +26,13 @@ class _State:
 class Contracted:
     _inner: Riggable
     _rule: Rule
+    _task: str  # its id, for messages
     _state: _State = field(default_factory=_State)
     _first: _State = field(default_factory=_State)
 
     async def reset(self) -> str:
+        if misfit := self._rule.misfit(self._inner.offer()):
+            raise BadWrapper(f"The {self._rule.contract.type} of {self._task} {misfit}.")
         request = await self._rule.observe(REQUEST, await self._inner.reset(), ())
         self._state = _State(closed=await self._rule.closed(()))
         request = "\n".join(filter(None, [request, self._rule.notice(), self._due_menu()]))
@@ -44,13 +48,18 @@ class Contracted:
             planned.append(Event(turn, call, refused=bool(call.error or reasons[-1])))
         # Also with no call left, since a blocked one costs the inner rules a turn too.
         step = await self._inner.step([call for call, why in zip(calls, reasons, strict=True) if not why])
+        is_moot = step.done and rule.can_fail  # a fault now would take the place of the verdict
         answers, results = iter(step.results), list[Message]()
         for call, why in zip(calls, reasons, strict=True):
-            result = refusal(call, why, world) if why else next(answers)
-            text = result.text if result.refused else await rule.observe(call.name, result.text, past)
+            result = rule.refusal(call, why, world) if why else next(answers)
+            text = (
+                result.text if result.refused or is_moot else await rule.observe(call.name, result.text, past)
+            )
             past.append(Event(turn, call, result.text, result.refused))
             results.append(replace(result, text=text))
             world = result.state
+        if is_moot:
+            return Step(tuple(replace(result, text="") for result in results), done=True)
         results += [replace(note, text=await rule.observe(REQUEST, note.text, past)) for note in answers]
         self._state = _State(tuple(past), turn, await rule.closed(past), state.seen, state.has_menu, world)
         shown = noted(results, rule.late(past, turn), self._due_menu())

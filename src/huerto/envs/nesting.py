@@ -21,7 +21,7 @@ def nested(task: Task, plain: Callable[[Task], Riggable], run_hook: RunHook) -> 
         elif isinstance(wrapper, Chain):
             env = Chained([env, *(nested(link, plain, run_hook) for link in wrapper.then)])
         else:
-            env = Contracted(env, Rule(wrapper, run_hook))
+            env = Contracted(env, Rule(wrapper, run_hook), task.id)
     return env
 
 

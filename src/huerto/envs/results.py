@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from huerto.types import Call, Message
-
-
-def refusal(call: Call, why: str, state: str) -> Message:
-    return Message("tool", f"error: {why}", (call,), refused=True, state=state)
+from huerto.types import Message
 
 
 def noted(results: Sequence[Message], *notes: str) -> tuple[Message, ...]:

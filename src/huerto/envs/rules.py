@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from huerto.chat.calls import signature
 from huerto.errors import HuertoError
 from huerto.tasks.splits import draw
+from huerto.tools.toolbox import TOOLS
 from huerto.types import (
     Budget,
     Call,
@@ -18,6 +20,8 @@ from huerto.types import (
     Hide,
     Hint,
     Hook,
+    Message,
+    Offer,
     Require,
 )
 
@@ -48,6 +52,27 @@ class Rule:
     @property
     def conceals(self) -> bool:
         return isinstance(self.contract, Hide | Cut | Delay | Hook)
+
+    @property
+    def can_fail(self) -> bool:
+        return isinstance(self.contract, Hook)
+
+    def refusal(self, call: Call, why: str, state: str) -> Message:
+        is_mishap = isinstance(self.contract, Flaky)
+        return Message("tool", f"error: {why}", (call,), refused=True, state=state, is_mishap=is_mishap)
+
+    def misfit(self, offer: Offer) -> str:
+        """What it names that the environment does not have. A harness may have left a built-in tool out."""
+        contract, tools = self.contract, {tool.name: tool for tool in offer.tools}
+        options = contract.options if isinstance(contract, Choose) else ()
+        named = [getattr(contract, field, "") for field in ("tool", "check", "before")]
+        known = {"", REQUEST, *tools, *(() if offer.is_world else TOOLS)}
+        for name in (name for name in (*named, *(option.name for option in options)) if name not in known):
+            return f"names the tool {name!r}. Use one of: {', '.join(tools)}"
+        for option in (option for option in options if option.name in tools):
+            if not option.arguments.keys() <= {parameter.name for parameter in tools[option.name].parameters}:
+                return f"has an option with a wrong argument. Use those of {signature(tools[option.name])}"
+        return ""
 
     def notice(self) -> str:
         """What the agent is told at the start, so that no rule is a trap."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from huerto.chat.calls import checked, render
-from huerto.errors import InputError
+from huerto.errors import BadWrapper
 from huerto.types import Call, Offer, Riggable, Score, Stage, Step
 
 
@@ -23,7 +23,7 @@ class Staged:
             tools = inner.offer().tools
             step = await inner.step([checked(call, tools) for call in turn])
             if refused := next((result for result in step.results if result.refused), None):
-                raise InputError(
+                raise BadWrapper(
                     f"The stage of {self._task} does not replay: {refused.calls[0].name} gives "
                     f"{refused.text[:200]!r}. Correct its moves, or rig the task again."
                 )
@@ -31,7 +31,10 @@ class Staged:
             if is_over := step.done:
                 break
         if is_over or (await inner.score()).success:
-            raise InputError(f"The stage of {self._task} leaves nothing to do. Take its last moves out.")
+            raise BadWrapper(
+                f"The stage of {self._task} wins or ends it, and so "
+                "leaves nothing to do. Take its last moves out."
+            )
         inner.settle(shown=self._stage.shown)
         return "\n".join(lines[: None if self._stage.shown else 1])
 

@@ -42,7 +42,7 @@ def actions(episode: Episode) -> list[Action]:
         if message.turn and message.turn.is_summary:
             seen.clear()  # it has to look again
         if message.role == "tool":
-            if turn == finished:
+            if turn == finished or message.is_mishap:
                 continue  # it was not run, and is no try
             [call] = message.calls
             key = call.name, json.dumps(dict(call.arguments), sort_keys=True), message.state

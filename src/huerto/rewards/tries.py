@@ -30,7 +30,7 @@ def tries(episode: Episode) -> list[Try]:
     for message in episode.messages:
         if message.role == "assistant":
             turn, before = turn + 1, len(standing)
-        elif message.role == "tool" and message.calls[0].name == "edit":
+        elif message.role == "tool" and message.calls[0].name == "edit" and not message.is_mishap:
             arguments = message.calls[0].arguments
             redrawn = any(contexts[at] == contexts[turn] != () for at in found if at != turn)
             found[turn] = Try(turn, before, False, message.refused or arguments in undone, redrawn)

@@ -1,5 +1,6 @@
 """What the rigger knows of one task: how it is won, and what has been tried."""
 
+import random
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,7 @@ class Trial:
     episodes: Sequence[Episode] = ()
     verdict: Verdict | None = None  # None if it was refused
     refusal: str = ""
+    win: Win | None = None  # the solution, as it replayed through the nest
 
     @property
     def wins(self) -> list[Episode]:
@@ -36,8 +38,10 @@ class Trial:
 class Case:
     task: Task  # without the rigger's wrappers
     arena: Arena
+    dice: random.Random
     mates: Sequence[Task] = ()  # other training tasks, to chain it with
     win: Win | None = None
+    failure: str = ""  # the proposer's
     trials: list[Trial] = field(default_factory=list)
 
     @property

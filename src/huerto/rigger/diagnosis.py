@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from statistics import median_low
 
 from huerto.rewards.actions import actions, calls_of, invalid_calls
@@ -46,15 +46,13 @@ def made(episodes: Sequence[Episode], tool: str) -> list[Call]:
 
 
 def moves_of(episode: Episode) -> Moves:
-    return tuple(
-        tuple(map(_plain, message.calls))
-        for message in episode.messages
-        if message.turn and not message.turn.is_summary
-    )
+    """The calls that were carried out."""
+    done = (action for action in actions(episode) if not action.refused)
+    return tuple(tuple(_plain(a.call) for a in turn) for _, turn in groupby(done, key=lambda a: a.turn))
 
 
 def _plain(call: Call) -> Call:
-    return Call(call.name, call.arguments, call.error)
+    return Call(call.name, call.arguments)
 
 
 def _fault(episode: Episode, moves: Moves) -> str:

@@ -19,6 +19,7 @@ from huerto.evals.comparison import Comparison, compare_results
 from huerto.evals.evaluation import evaluate
 from huerto.evals.results import Result
 from huerto.progress import Progress
+from huerto.rigger.case import unrigged
 from huerto.stats import estimate_difference
 from huerto.tools.search.chunks import terms
 from huerto.types import Answer, Episode, Message, Offer, Policy, Sampling, Task
@@ -119,9 +120,9 @@ class Distiller:
 
 
 def split_tasks(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
-    """The training tasks as they are, and the validation tasks without wrappers."""
+    """The training tasks as they are, and the validation tasks without the rigger's wrappers."""
     training = [task for task in tasks if task.split == "train"]
-    validation = [replace(t, spec=replace(t.spec, wrappers=())) for t in tasks if t.split == "validation"]
+    validation = [unrigged(t)[0] for t in tasks if t.split == "validation"]
     if not (training and validation):
         raise InputError(
             f"The tasks hold {len(training)} for training and {len(validation)} for validation. Lessons come "
@@ -131,7 +132,7 @@ def split_tasks(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
     if estimate_difference([1.0] * len(validation), clusters).low <= 0:
         raise InputError(
             f"The validation tasks lie in {len(set(clusters))} clusters, too few to show that lessons help "
-            "even if they won every task. Add validation tasks."
+            "even if they won every task. Add validation tasks, or raise --env-tasks."
         )
     return training, validation
 

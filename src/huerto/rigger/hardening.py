@@ -1,18 +1,20 @@
-"""Obstacles for a task that is too easy. One that changes too little stays, and the next goes on top."""
+"""Obstacles for a task that is too easy. A rule that changes too little stays, and the next goes on top."""
 
-import random
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 from huerto.envs.rules import REQUEST
+from huerto.rewards.actions import actions
 from huerto.rigger.case import Case, Trial
 from huerto.rigger.diagnosis import Diagnosis
-from huerto.rigger.rivals import other_bugs, rivals
+from huerto.rigger.easing import easier
+from huerto.rigger.rivals import near_misses, other_bugs
 from huerto.tasks.wrappers import Nest, has_world
 from huerto.tools.testing import LIKELIEST
-from huerto.types import Budget, Chain, Cut, Delay, Hide, Stage, Wrapper
+from huerto.types import Budget, Chain, Close, Cut, Delay, Hide, Stage, Wrapper
 
 _DETOURS = 4
+_STEPS_BACK = 7  # candidates that help with an obstacle, before the next obstacle
 _NEAR_HALF = 0.3
 
 
@@ -20,14 +22,20 @@ def harder(case: Case) -> Iterator[Nest]:
     base = case.plain
     if budget := _budget(base):
         yield (budget,)
-    for obstacle in _obstacles(case):
-        starts = isinstance(obstacle, Stage | Chain)
-        yield (obstacle, *base.nest) if starts else (*base.nest, obstacle)
+    aids = _aids(case)
+    if aids:
+        yield aids
+        if case.trials[-1].verdict == "too easy":
+            base, aids = case.trials[-1], ()
+    for obstacle in (*aids[: len(aids) * (len(aids) > 1)], *_starts(case)):
+        yield (obstacle, *base.nest) if isinstance(obstacle, Stage) else (*base.nest, obstacle)
         last = case.trials[-1]
-        if last.verdict == "too easy" and not starts:
+        if last.verdict == "too easy" and obstacle in aids:
             base = last
         if last.verdict == "too easy" and (budget := _budget(last)):
             yield (*last.nest, budget)
+        if last.verdict == "too hard" and obstacle not in aids:
+            yield from islice(easier(case, last), _STEPS_BACK)
 
 
 def _budget(trial: Trial) -> Budget | None:
@@ -38,26 +46,30 @@ def _budget(trial: Trial) -> Budget | None:
     return Budget(best) if best and best < turns[-1] and misses[best] <= _NEAR_HALF else None
 
 
-def _obstacles(case: Case) -> Iterator[Wrapper]:
-    dice, win = random.Random(case.task.id), case.win
-    if not win:
-        return
-    calls = list(chain(*win.moves))
+def _aids(case: Case) -> Nest:
+    """Rules that take away what its wins leaned on."""
+    if not (win := case.win):
+        return ()
+    needed = [call.name for call in chain(*win.moves)]
+    used = {
+        action.call.name for episode in case.plain.wins for action in actions(episode) if not action.refused
+    }
+    closed = tuple(map(Close, sorted(used - {*needed})))
     if has_world(case.task):
-        detours = [Stage(((call,),)) for call in rivals(case, calls[0])]
-        delays = [Delay(name) for name in dict.fromkeys(call.name for call in calls[:-1])]
-        cuts = [
-            Cut(length) for share in (0.5, 0.25) if (length := int(share * _longest(win.observations[1:])))
-        ]
-        yield from (*delays, *cuts, *detours[:_DETOURS])
-    else:
-        said = "\n".join(win.observations)
-        aids = Hide(LIKELIEST, "test", onward=True), Hide('"""', "test"), Hide("E ", REQUEST)
-        yield from (aid for aid in aids if aid.containing in said)
-        bugs = other_bugs(case)
-        yield from (Stage(((bug,),), shown=False) for bug in islice(dice.sample(bugs, len(bugs)), _DETOURS))
-    yield from (Chain((mate,)) for mate in case.mates)
+        length, tools = max(map(len, win.observations[1:]), default=0) // 2, dict.fromkeys(needed[:-1])
+        return (*closed, *(Cut(length, tool) for tool in tools if length), *map(Delay, tools))
+    said = "\n".join(win.observations)
+    hints = Hide(LIKELIEST, "test", onward=True), Hide('"""', "test"), Hide("E ", REQUEST)
+    return (*closed, *(hint for hint in hints if hint.containing in said))
 
 
-def _longest(texts: tuple[str, ...]) -> int:
-    return max(map(len, texts), default=0)
+def _starts(case: Case) -> Iterator[Wrapper]:
+    """More to do: a wrong move or a second bug, and by turns with them another task."""
+    first = next((call for call in chain(*case.win.moves if case.win else ()) if call.arguments), None)
+    is_world = has_world(case.task)
+    wrong = near_misses(case, first) if first and is_world else other_bugs(case)
+    stages = (
+        Stage(((call,),), shown=is_world) for call in case.dice.sample(wrong, min(len(wrong), _DETOURS))
+    )
+    pairs = zip_longest(stages, (Chain((mate,)) for mate in case.mates))
+    yield from filter(None, chain(*pairs))

@@ -42,7 +42,7 @@ An entry of the history has name, arguments, turn, text and refused. A hook must
 
 
 async def search(case: Case) -> AsyncGenerator[Nest]:
-    for nest in (harder if case.plain.verdict == "too easy" else easier)(case):
+    for nest in harder(case) if case.plain.verdict == "too easy" else easier(case, case.plain):
         yield nest
 
 

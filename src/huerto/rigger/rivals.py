@@ -7,24 +7,35 @@ from itertools import chain
 from huerto.envs.fixes import random_fixes
 from huerto.rigger.case import Case
 from huerto.rigger.diagnosis import made
-from huerto.tools.desk import Desk
 from huerto.types import Call
 
+_TOKEN = re.compile(r"[^\W\d]\w*|\d{1,15}|[-+*/%<>=!&|^]+|\S")
+_SIGNS = (*"+-*/%<>&|^()[],.:", "//", "**", "<=", ">=", "==", "!=", "in", "is", "and", "or", "if")
+_STEPS = (1, -1, 2, -2, 3, 4, -3, 5, 6, 7, 8, 10, -10, 20, 100)
+_MOST_WORDS = 200
 
-def rivals(case: Case, right: Call) -> list[Call]:
-    """The policy's own mistakes, and near misses. An edit that differs where the choice lies is first."""
+
+def mistakes(case: Case, right: Call) -> list[Call]:
+    """The policy's own, where they differ from it in the last argument alone."""
     failures = [episode for trial in case.trials for episode in trial.failures]
-    found = [
-        *made(failures, right.name),
-        *(_edits(case, right) if right.name == "edit" else _moves(case, right)),
-    ]
-    if right.name == "edit":
-        old, new = right.arguments["old"], right.arguments["new"]
-        at = _shared(old, new)
-        found = [call for call in found if call.arguments["old"] == old != call.arguments["new"]]
-        found = [call for call in found if call.arguments["path"] == right.arguments["path"]]
-        found.sort(key=lambda call: abs(_shared(call.arguments["new"], new) - at))
-    return [call for call in dict.fromkeys(found) if call != right]
+    *_, (name, value) = right.arguments.items()
+    found = (
+        call for call in made(failures, right.name) if {**call.arguments, name: value} == right.arguments
+    )
+    return [call for call in found if call != right]
+
+
+def near_misses(case: Case, right: Call) -> list[Call]:
+    """With another token at the place that decides. A policy finds some likelier than it, and some less."""
+    *_, (name, value) = right.arguments.items()
+    if isinstance(value, str):
+        others: list[object] = list(_reworded(case, value, str(right.arguments.get("old", ""))))
+    else:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        others = [value + step for step in _STEPS] if is_number else [not value] * isinstance(value, bool)
+    moves = (call for call in chain(*case.win.moves if case.win else ()) if call.name == right.name != "edit")
+    found = dict.fromkeys([*moves, *(Call(right.name, {**right.arguments, name: other}) for other in others)])
+    return [call for call in found if call != right]
 
 
 def other_bugs(case: Case) -> list[Call]:
@@ -36,32 +47,18 @@ def other_bugs(case: Case) -> list[Call]:
     return [change.call for change in changes if change not in fixes]
 
 
-def _shared(a: str, b: str) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(a, b, strict=False)) if len({*pair}) > 1), min(len(a), len(b))
-    )
-
-
-def _edits(case: Case, right: Call) -> Iterator[Call]:
-    """Changes of the broken line, and of the right one."""
-    yield from other_bugs(case)
-    fix = next((fix for fix in case.arena.fixes(case.task) if fix.call == right), None)
-    if fix and fix.function and (reference := case.arena.reference(case.task)):
-        for change in random_fixes(Desk(reference), fix.path, fix.function):
-            if change.old == fix.new:
-                yield Call("edit", {**right.arguments, "new": change.new})
-
-
-def _moves(case: Case, right: Call) -> Iterator[Call]:
-    """The win's other moves, and this one with a number or the order of its words changed."""
-    yield from (call for call in chain(*case.win.moves if case.win else ()) if call.name == right.name)
-    for name, value in list(right.arguments.items())[-1:]:
-        for change in (1, -1, 2, -2, 10):
-            if isinstance(value, int) and not isinstance(value, bool):
-                yield Call(right.name, {**right.arguments, name: value + change})
-            elif isinstance(value, str) and (number := re.search(r"\d{1,15}(?=\D*$)", value)):
-                text = f"{value[: number.start()]}{int(number[0]) + change}{value[number.end() :]}"
-                yield Call(right.name, {**right.arguments, name: text})
-        if isinstance(value, str):
-            yield Call(right.name, {**right.arguments, name: " ".join(value.split()[::-1])})
-            yield Call(right.name, {**right.arguments, name: value[::-1]})
+def _reworded(case: Case, text: str, old: str) -> Iterator[str]:
+    """That place is where an edit first changes its line, and in any other text its end."""
+    tokens, before = list(_TOKEN.finditer(text)), _TOKEN.findall(old)
+    changed = (token for at, token in enumerate(tokens) if old and [token[0]] != before[at : at + 1])
+    for token in tokens and [next(changed, tokens[-1])]:
+        seen = "\n".join(case.win.observations if case.win else ())
+        if token[0].isdecimal():
+            others = [str(abs(int(token[0]) + step)) for step in _STEPS]
+        elif token[0] in _SIGNS or not token[0].isidentifier():
+            others = list(_SIGNS)
+        else:
+            others = list(dict.fromkeys(filter(str.isidentifier, _TOKEN.findall(seen))))[-_MOST_WORDS:]
+        case.dice.shuffle(others)
+        lines = (f"{text[: token.start()]}{other}{text[token.end() :]}" for other in others)
+        yield from (line for line in lines if line != old)

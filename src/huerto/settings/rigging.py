@@ -1,8 +1,9 @@
 """The rigger."""
 
+import re
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from huerto.settings.base import DEFAULT_SUITE, Settings
 from huerto.settings.playing import PolicySettings
@@ -10,10 +11,17 @@ from huerto.settings.worlds import WorldSettings
 
 
 class ProposerSettings(Settings):
-    proposer: str | None = Field(None, pattern=r"^https?://.+#.+")
+    proposer: str | None = None
     """URL#MODEL of an endpoint that writes the rigger's candidates. By default, a search that needs none."""
     proposer_key_env: str | None = None
     """The environment variable that holds the proposer's key."""
+
+    @field_validator("proposer")
+    @classmethod
+    def _is_an_endpoint(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"https?://.+#.+", value):
+            raise ValueError("write an endpoint as URL#MODEL")
+        return value
 
 
 class RigSettings(PolicySettings, WorldSettings, ProposerSettings):
@@ -21,7 +29,7 @@ class RigSettings(PolicySettings, WorldSettings, ProposerSettings):
     """A bundled suite, a tasks file, a Harbor folder or an environment."""
     out: Path
     """Where to write a row for each training task."""
-    tries: int = Field(16, ge=1, le=256)
+    tries: int = Field(24, ge=1, le=256)
     """Candidates that may be played for one task."""
     samples: int = Field(16, ge=0, le=1024)
     """Fresh rollouts that measure each task, before and after. With 0, the rigger's own are used."""

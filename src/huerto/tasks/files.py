@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -160,15 +160,25 @@ def read_tasks(path: str | Path) -> list[Task]:
     tasks = [
         row.task(folder, splits[row.cluster][0] if row.cluster in splits else "train") for _, row in rows
     ]
-    split_of = {name: task.split for task in tasks for name in (task.id, task.cluster) if name}
-    for (line, _), task in zip(rows, tasks, strict=True):
-        for link in links(task):
-            if {link.split, split_of.get(link.cluster or link.id, link.split)} != {task.split}:
-                raise InputError(
-                    f"{path}, line {line}: it is in {task.split!r}, and chains {link.id!r} of another split. "
-                    "Chain tasks of one split."
-                )
+    if found := crossing(tasks):
+        line = next(line for line, row in rows if row.instance_id == found[0].id)
+        raise InputError(f"{path}, line {line}: {found[1]}")
     return tasks
+
+
+def crossing(tasks: Sequence[Task]) -> tuple[Task, str] | None:
+    """A task that is, or chains, one that stands in another split, and what to say of it."""
+    split_of = {name: task.split for task in tasks for name in (("id", task.id), ("cluster", task.cluster))}
+    split_of.pop(("cluster", ""), None)
+    for task in tasks:
+        for link in links(task):
+            splits = {link.split, split_of.get(("id", link.id)), split_of.get(("cluster", link.cluster))}
+            if others := splits - {task.split, None}:
+                return task, (
+                    f"{task.id} is in {task.split!r}, and {link.id} also in {others.pop()!r}. "
+                    "Keep a task, its cluster and those that it chains in one split."
+                )
+    return None
 
 
 def write_tasks(path: str | Path, tasks: Iterable[Task]) -> None:

@@ -1,5 +1,6 @@
 """Wrappers as data: read, written, and said in words. `huerto.envs` carries them out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -40,14 +41,17 @@ def wrapper_from(data: object) -> Stage | Contract:
         wrapper = _ONE.validate_python(data)
     except ValidationError as errors:
         error = errors.errors()[0]
-        raise ValueError(f"In a wrapper, {'.'.join(map(str, error['loc']))}: {error['msg']}") from None
+        rule = error["msg"].replace("valid tuple", "list").replace("keyword argument", "field")
+        raise ValueError(f"In a wrapper, {'.'.join(map(str, error['loc']))}: {rule}") from None
     match wrapper:
         case Budget(most=number) | Cut(max_chars=number) if number < 1:
             raise ValueError(f"A {wrapper.type} of {number} allows nothing. Give 1 or more")
         case Flaky(rate=rate) if not 0 < rate < 1:
             raise ValueError(f"A flaky tool's rate is {rate}, and must be between 0 and 1")
-        case Stage(moves=()) | Choose(options=()) | Hide(containing="") | Hint(text="") | Hook(source=""):
+        case Stage(moves=()) | Choose(options=()) | Hide(containing="") | Hint(text=""):
             raise ValueError(f"The {wrapper.type} is empty. Fill it in, or remove it")
+        case Hook(source) if not re.search(r"\b(block|observe|ends|closed)\b", source):
+            raise ValueError("The hook does nothing. Define block, observe, ends or closed")
     return wrapper
 
 

@@ -42,7 +42,9 @@ class Lessons:
         gains = self.credit(kept)
         counted = [e for group in groups if not self.objective.refills or has_signal(group) for e in group]
         weights = self.objective.weights(episodes := list(chain(*groups)), counted or episodes)
-        seen = self.observations.of(episodes) if self.observations else {}
+        # A wrapper's words are not the world's.
+        plain = [e for place, group in played.items() if not task_at(place).spec.wrappers for e in group]
+        seen = self.observations.of(plain) if self.observations else {}
         parts = {}
         for place, group in zip(played, groups, strict=True):
             examples, expired = self._corrections(task_at(place), group, weights), 0

@@ -31,7 +31,7 @@ class Rigging:
         """The plain group if there was one, since corrections rest on it, and the rigged one that teaches."""
         task, from_file = unrigged(given)
         earlier: Nest = nest_from(self._nests[task.id]) if task.id in self._nests else from_file
-        case = await self.rigger.rig(task, label, earlier * (draw(label) >= _PLAIN_FIRST))
+        case = await self.rigger.rig(task, label, [(), earlier] if draw(label) < _PLAIN_FIRST else [earlier])
         taught = [
             trial for trial in case.trials if trial is case.accepted or (trial.episodes and not trial.nest)
         ]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from random import Random
+from statistics import fmean
 from typing import Any
 
 from huerto.errors import InputError
@@ -36,6 +37,7 @@ _MIN_REPLAYS, _MAX_REPLAYS = 12, 48  # a fair coin agrees with itself 12 times o
 _BLIND_TURNS, _IDLE_TURNS, _MAX_HUNCHES = 12, 50, 3
 _ALL_IN_STEPS = 60  # the whole check has the time of so many steps
 _CLOCK, _TICK_S = re.compile(r"\b(import|from)\b.*\b(date)?time\b"), 1.0
+_NEAR_A_WIN = 0.8
 _SKIPPED = ("repeats", "odd actions", "blind players", "forks")
 
 
@@ -91,8 +93,7 @@ class _Check:
         if about.real:
             return await self._replay_only(about, seeds)
         # What a file draws as it loads is shared by all the instances of one sandbox.
-        with closing(Worlds(worlds._projects)) as others:
-            others.step_s, others.load_s = worlds.step_s, worlds.load_s
+        with closing(worlds.another()) as others:
             try:
                 async with asyncio.timeout(
                     most_s := worlds.step_s * _ALL_IN_STEPS * max(len(seeds) / SEEDS, 1)
@@ -131,6 +132,9 @@ class _Check:
         self._show(0.8)
         by_round = itertools.zip_longest(*(trial.plays for trial in self.trials))
         plays += [play for round in by_round for play in round if play]
+        losses = [play.rewards[-1] for play in plays if play.is_over and not play.is_won]
+        if losses and fmean(losses) >= _NEAR_A_WIN:
+            self.problems.append(found.paid_loss(fmean(losses)))
         await _repeat(elsewhere, plays[:_MAX_REPLAYS])
         stray = call_with(about.tools[0], "stray", Random(0))
         for play in (first, max(plays, key=lambda play: len({*play.seen}))):

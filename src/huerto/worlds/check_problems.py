@@ -86,6 +86,14 @@ def unknown(seeds: Sequence[int]) -> Problem:
     return Problem("unproved", f"These seeds may have no win: {listed}. Give a solution for each.")
 
 
+def paid_loss(reward: float) -> Problem:
+    return Problem(
+        "paid_loss",
+        f"Blind players who lose end with a reward of {reward:.2g} on average, nearly that of a win. "
+        "Pay a loss only for its progress.",
+    )
+
+
 def too_easy(trial: Trial) -> Problem:
     kind, name = trial.player.kind, trial.player.name
     return Problem(

@@ -32,7 +32,12 @@ def world_tasks(name: str, worlds: Worlds, count: int, settings: Mapping[str, An
     problems = blocking(_problems(worlds, each[:_MAX_COMPARED])) if is_compared else []
     first_with: dict[str, int] = {}
     leaders = [first_with.setdefault(problem, seed) for seed, problem in enumerate(problems)]
-    leaders = leaders if len(first_with) >= _MIN_DISTINCT else []
+    if problems and len(first_with) < min(_MIN_DISTINCT, count):
+        leaders = []
+        worlds.progress.say(
+            f"The seeds of {source.label} begin in only {len(first_with)} ways. If that is all that "
+            "differs, its held-out tasks repeat its training ones."
+        )
     short = _short_name(source)
     clusters = [f"{short}/{seed}" for seed in (*leaders, *range(len(leaders), count))]
     splits = assign_splits((short, cluster, cluster) for cluster in set(clusters))

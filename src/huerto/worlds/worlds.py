@@ -36,7 +36,7 @@ class Worlds:
 
     def __init__(self, projects: Projects) -> None:
         self.step_s, self.load_s = 10.0, 30.0
-        self._projects = projects
+        self._projects, self.progress = projects, projects.progress
         self._sources, self._abouts = Memo[Source](1 << 16), Memo[About](1 << 16)
         self._starting = Memo[Worker](1 << 16, keep=lambda _: False)
         self._workers: dict[tuple[Plan, object], Worker] = {}
@@ -46,6 +46,12 @@ class Worlds:
     @classmethod
     def of(cls, projects: Projects) -> Worlds:
         return projects.companion(cls)
+
+    def another(self) -> Worlds:
+        """With the same limits and sandboxes of its own. The caller closes it."""
+        other = Worlds(self._projects)
+        other.step_s, other.load_s = self.step_s, self.load_s
+        return other
 
     def env(self, world: World) -> TextEnv:
         return TextEnv(self, world)

@@ -49,7 +49,8 @@ def explained(error: BaseException, file: str) -> tuple[str, str]:
     if isinstance(error, Fault):
         return error.args[0], error.args[1]
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    where = f" at line {frames[-1].lineno} of {Path(file).name}" if frames else ""
+    of = f" of {Path(file).name}" * Path(file).is_file()  # a hook or an adapter is only a text
+    where = f" at line {frames[-1].lineno}{of}" if frames else ""
     if isinstance(error, MemoryError):
         return "memory", f"ran out of memory{where}. Keep less in it."
     fix = "Install the module for the interpreter of --python." if isinstance(error, ImportError) else ""

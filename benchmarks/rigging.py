@@ -2,6 +2,7 @@
 
 rigging.py acceptance                 how often the test accepts a candidate, by its true rate
 rigging.py split MADE SUITE           gives tasks a split that no other figure has used
+rigging.py chains FILE                each repair task of the bundled suite, and then a sum of reasoning-gym's
 rigging.py arms RUN OUT [--seeds N]   plain RL, dropping flat groups and --rig, for equal time from a run
 """
 
@@ -12,13 +13,14 @@ import json
 import random
 from collections import Counter
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean
 
 from matplotlib.figure import Figure
 
 from huerto.agents.arena import Arena, together
-from huerto.api.sourcing import open_projects
+from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Weights
 from huerto.evals.comparison import compare_results
 from huerto.evals.results import Result, best_of, success_rate
@@ -26,20 +28,21 @@ from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
 from huerto.progress import Progress
 from huerto.rigger.acceptance import Sequential
-from huerto.settings import RigSettings, TrainSettings
+from huerto.settings import RigSettings, TrainSettings, WorldSettings
 from huerto.tasks import read_tasks, write_tasks
-from huerto.tasks.splits import split_by_name, spread
+from huerto.tasks.splits import SHARES, split_by_name, spread
+from huerto.tasks.wrappers import wrapped
 from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.recipe import RL, Recipe
+from huerto.types import Chain
 
 SAMPLES = 8
+SUMS = "reasoning-gym:chain_sum"
 ARMS = {
     "plain": {},
     # Only groups with signal count, and further tasks take the others' place.
     "drop": {"loss": "dapo", "group_size": 8, "corrections": 0},
     "rig": {"rig": True},
-    "rig, no corrections": {"rig": True, "corrections": 0},
-    "rig, groups of 4": {"rig": True, "group_size": 4},
 }
 
 
@@ -66,6 +69,14 @@ def split(made: Path, suite: Path) -> None:
     tasks = [replace(task, split=split_by_name(f"{task.cluster}/rigging")) for task in read_tasks(made)]
     write_tasks(suite, tasks)
     print(Counter(task.split for task in tasks))
+
+
+def chains(path: Path) -> None:
+    sums = WorldSettings.of({"env_setting": ["min_terms=2", "max_terms=2", "min_digits=1", "max_digits=2"]})
+    with open_projects(sums, Progress()) as projects:
+        repairs, worlds = (find_tasks("repair", projects)(), find_tasks(SUMS, projects, worlds=sums)())
+    mates = {split: cycle([task for task in worlds if task.split == split]) for split in SHARES}
+    write_tasks(path, [wrapped(task, [Chain((next(mates[task.split]),))]) for task in repairs])
 
 
 async def measure(arena: Arena, policy: LocalPolicy, tasks: list) -> dict:
@@ -188,6 +199,8 @@ def main() -> None:
     splitting.add_argument("made", type=Path)
     splitting.add_argument("suite", type=Path)
     splitting.set_defaults(do=lambda options: split(options.made, options.suite))
+    (chaining := commands.add_parser("chains")).add_argument("file", type=Path)
+    chaining.set_defaults(do=lambda options: chains(options.file))
     racing.add_argument("run", type=Path)
     racing.add_argument("out", type=Path)
     racing.add_argument("--arms", nargs="+", default=["plain", "drop", "rig"], choices=ARMS)

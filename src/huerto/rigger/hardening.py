@@ -14,7 +14,7 @@ from huerto.tools.testing import LIKELIEST
 from huerto.types import Budget, Chain, Close, Cut, Delay, Hide, Stage, Wrapper
 
 _DETOURS = 4
-_STEPS_BACK = 7  # candidates that help with an obstacle, before the next obstacle
+_STEPS_BACK = 7  # candidates that help with a stage, before the next obstacle
 _NEAR_HALF = 0.3
 
 
@@ -34,7 +34,8 @@ def harder(case: Case) -> Iterator[Nest]:
             base = last
         if last.verdict == "too easy" and (budget := _budget(last)):
             yield (*last.nest, budget)
-        if last.verdict == "too hard" and obstacle not in aids:
+        # Help with a chain would stage the task itself away, and leave a copy of its mate.
+        if last.verdict == "too hard" and isinstance(obstacle, Stage):
             yield from islice(easier(case, last), _STEPS_BACK)
 
 

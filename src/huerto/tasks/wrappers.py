@@ -107,7 +107,7 @@ def in_words(wrapper: Wrapper) -> str:
         case Delay(name):
             return f"The result of {name} comes a turn late."
         case Budget(most, name):
-            return f"{name} may be called {most} times." if name else f"It ends after {most} turns."
+            return f"{name} may be called {most} times." if name else f"It ends after turn {most}."
         case Require(check, before):
             return f"{before} is refused unless {check} has just run."
         case Flaky(name, rate):

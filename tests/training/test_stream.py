@@ -74,10 +74,10 @@ def test_a_turn_older_than_the_bound_is_not_learned_from(arena, wrong_total, age
     policy = LocalPolicy.of(model, None)
 
     class Late(Rollouts):
-        async def _play(self, place):
-            loser, winner = await super()._play(place)
-            model.version += age if place == 0 else 0
-            await (asyncio.sleep(0) if place == 0 else asyncio.Event().wait())
+        async def _group(self, task, label):
+            loser, winner = await super()._group(task, label)
+            model.version += age if (is_first := label.endswith("/0")) else 0
+            await (asyncio.sleep(0) if is_first else asyncio.Event().wait())
             return [loser, replace(winner, score=replace(winner.score, success=True, terms={"outcome": 1}))]
 
     order = TaskOrder([wrong_total], 0, 1)

@@ -9,12 +9,14 @@ from locks import act, lock, player
 from parts import completion, endpoint
 
 import huerto
+from huerto.api.playing import fitted
 from huerto.envs.fixes import FINISH, TEST
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.rigger.acceptance import OneGroup, Sequential
 from huerto.rigger.case import unrigged
 from huerto.rigger.proposers import search
 from huerto.rigger.rigger import Rigger
+from huerto.settings import HarnessSettings
 from huerto.tasks import read_tasks, write_tasks
 from huerto.tasks.splits import draw
 from huerto.training.rigging import Rigging
@@ -151,3 +153,10 @@ def test_in_training_help_is_remembered_across_a_resume_and_fades(arena, lock_fi
     assert visit(1, steps, label).rigged == {task.id: []}
     with pytest.raises(AssertionError):
         rig(arena, scripted(player(1)), replace(task, split="held_out"))
+
+
+@pytest.mark.parametrize(("own", "flag", "turns"), [(12, None, 20), (10, None, 10), (9, None, 20), (9, 9, 9)])
+def test_a_long_environment_gets_the_turns_that_it_needs(arena, lock_file, own, flag, turns):
+    arena = replace(arena, harness=replace(arena.harness, max_turns=own))
+    settings = HarnessSettings.of({"max_turns": flag})
+    assert asyncio.run(fitted(arena, settings, [lock(lock_file, length=10)])).harness.max_turns == turns

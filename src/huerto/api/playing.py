@@ -7,16 +7,17 @@ from dataclasses import replace
 import httpx
 
 from huerto.agents.arena import Arena
+from huerto.agents.harness import Harness
 from huerto.api.programs import refuse_beyond_a_program
 from huerto.api.wiring import key_in
 from huerto.envs.nesting import replay
 from huerto.errors import HuertoError, InputError
 from huerto.policies.endpoint import EndpointPolicy
-from huerto.rigger.case import Proposer
+from huerto.rigger.case import Proposer, unrigged
 from huerto.rigger.proposers import ModelProposer, search
 from huerto.settings import HarnessSettings, ProposerSettings
 from huerto.tasks.wrappers import has_world, links
-from huerto.types import Chain, Task
+from huerto.types import Task
 from huerto.worlds import Worlds
 
 _PROBED = 8  # tasks whose solutions are measured
@@ -36,13 +37,13 @@ async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task])
             finally:
                 await env.close()
     needed = 0
-    long = [
-        task for task in tasks if has_world(task) or any(isinstance(w, Chain) for w in task.spec.wrappers)
-    ]
+    plain = (unrigged(task)[0] for task in tasks)  # so that a rigged task has the turns that it was tried with
+    long = [task for task in plain if has_world(task) or len(list(links(task))) > 1]
     for task in long[:_PROBED] if settings.max_turns is None else ():
         with _passing_over_faults():
             needed = max(needed, len(win.moves) if (win := await replay(arena.world(task), _LONGEST)) else 0)
-    if 3 * needed <= 2 * harness.max_turns:
+    is_chosen = harness.max_turns != Harness.for_syntax(harness.syntax).max_turns  # by the policy's run
+    if needed * (1 if is_chosen else 1.5) <= harness.max_turns:
         return arena
     arena.projects.progress.say(f"A solution takes {needed} turns, so --max-turns is {2 * needed}.")
     return replace(arena, harness=replace(harness, max_turns=2 * needed))

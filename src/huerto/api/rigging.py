@@ -135,11 +135,12 @@ async def _rig_all(
 
 
 def _write(tasks: Sequence[Task], out: Path) -> None:
-    write_tasks(out, (task for task in tasks if task.split == "train"))
+    """The rest is first, since `out` may be the file that it came from."""
     if rest := [task for task in tasks if task.split != "train"]:
         write_tasks(rest_of(out), rest)
     else:
         rest_of(out).unlink(missing_ok=True)
+    write_tasks(out, (task for task in tasks if task.split == "train"))
 
 
 async def _measure(rigger: Rigger, given: Task, case: Case, s: RigSettings) -> _Outcome:

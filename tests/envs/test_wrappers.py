@@ -234,6 +234,13 @@ def test_a_chain_needs_every_link_and_reports_their_mean(arena, wrong_total, fix
     assert texts(lost)[-2].startswith("error: no tool 'test'")
 
 
+def test_a_repair_keeps_its_redraws_in_a_chain_with_a_world(arena, wrong_total, fix, lock_file):
+    task = wrapped(wrong_total, [Chain((lock(lock_file),)), Budget(2)])
+    draws = iter([[TEST], [edit(fix.old, fix.old)], [fix.call]])
+    [episode] = asyncio.run(arena.play(ScriptedPolicy(lambda *_: next(draws)), task, 1, "x"))
+    assert episode.turns[-1].calls[0].arguments == fix.call.arguments
+
+
 def test_a_broken_hook_leaves_the_episode_unscored_and_cannot_write_outside(arena, lock_file, tmp_path):
     hook = Hook(f"def ends(history):\n    open({str(tmp_path / 'out')!r}, 'w')", "writes")
     assert play(arena, wrapped(lock(lock_file), [hook]), [act("wait")]).success is None

@@ -139,7 +139,7 @@ class _Play:
                     turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
                 if offer.spoken and turn.text.strip() and not turn.calls:
                     turn = replace(turn, calls=(_spoken(turn.text, offer),))
-                if offer.is_world or not _is_futile(turn, self.messages):
+                if not _is_futile(turn, self.messages):
                     break
         except ContextFull:
             return None

@@ -37,7 +37,9 @@ async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task])
             finally:
                 await env.close()
     needed = 0
-    plain = (unrigged(task)[0] for task in tasks)  # so that a rigged task has the turns that it was tried with
+    plain = (
+        unrigged(task)[0] for task in tasks
+    )  # so that a rigged task has the turns that it was tried with
     long = [task for task in plain if has_world(task) or len(list(links(task))) > 1]
     for task in long[:_PROBED] if settings.max_turns is None else ():
         with _passing_over_faults():

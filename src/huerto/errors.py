@@ -1,5 +1,8 @@
 """The two ways in which huerto stops. A message gives the value, the rule and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class HuertoError(Exception):
     """The work itself failed. The CLI exits with status 1."""
@@ -19,3 +22,14 @@ class ContextFull(HuertoError):
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM. Unlike Ctrl-C, it never stops only the request in hand."""
+
+
+@contextmanager
+def passing_over_faults() -> Iterator[None]:
+    """For work that one broken task must not stop. Bad input still does."""
+    try:
+        yield
+    except InputError:
+        raise
+    except HuertoError:
+        pass

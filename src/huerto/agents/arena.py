@@ -17,7 +17,7 @@ from huerto.rewards.scoring import Rewards
 from huerto.sandbox import Workspace
 from huerto.suite import Project, Projects
 from huerto.tasks import project_of, start_of
-from huerto.tasks.wrappers import links
+from huerto.tasks.wrappers import worlds_in
 from huerto.tools.desk import Room, Tool
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Env, Episode, Moves, Policy, Riggable, Task
@@ -85,7 +85,7 @@ class Arena:
         if self.program and self.harness.agent:
             assert isinstance(env, RepositoryEnv)
             return await self.program(policy, env, self.harness, id)
-        worlds = [each.spec.world for each in links(task) if each.spec.world]
+        worlds = worlds_in(task)
         async with Worlds.of(self.projects).admitted(worlds) if worlds else nullcontext():
             return await run_episode(policy, env, self.harness, id=id)
 

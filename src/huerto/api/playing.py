@@ -1,7 +1,7 @@
 """What every command that plays tasks does first."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import httpx
@@ -11,12 +11,12 @@ from huerto.agents.harness import Harness
 from huerto.api.programs import refuse_beyond_a_program
 from huerto.api.wiring import key_in
 from huerto.envs.nesting import replay
-from huerto.errors import HuertoError, InputError
+from huerto.errors import passing_over_faults
 from huerto.policies.endpoint import EndpointPolicy
 from huerto.rigger.case import Proposer, unrigged
 from huerto.rigger.proposers import ModelProposer, search
 from huerto.settings import HarnessSettings, ProposerSettings
-from huerto.tasks.wrappers import has_world, links
+from huerto.tasks.wrappers import has_world, links, worlds_in
 from huerto.types import Task
 from huerto.worlds import Worlds
 
@@ -31,7 +31,7 @@ async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task])
     tasks = [task for task in tasks if not is_real(arena, task)]
     for link in (link for task in tasks for link in links(task) if link.spec.wrappers):
         env = arena.world(link)
-        with _passing_over_faults():
+        with passing_over_faults():
             try:
                 await env.reset()
             finally:
@@ -42,7 +42,7 @@ async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task])
     )  # so that a rigged task has the turns that it was tried with
     long = [task for task in plain if has_world(task) or len(list(links(task))) > 1]
     for task in long[:_PROBED] if settings.max_turns is None else ():
-        with _passing_over_faults():
+        with passing_over_faults():
             needed = max(needed, len(win.moves) if (win := await replay(arena.world(task), _LONGEST)) else 0)
     is_chosen = harness.max_turns != Harness.for_syntax(harness.syntax).max_turns  # by the policy's run
     if needed * (1 if is_chosen else 1.5) <= harness.max_turns:
@@ -51,20 +51,9 @@ async def fitted(arena: Arena, settings: HarnessSettings, tasks: Sequence[Task])
     return replace(arena, harness=replace(harness, max_turns=2 * needed))
 
 
-@contextmanager
-def _passing_over_faults() -> Iterator[None]:
-    """A task that breaks will be unscored, and counted."""
-    try:
-        yield
-    except InputError:
-        raise
-    except HuertoError:
-        pass
-
-
 def is_real(arena: Arena, task: Task) -> bool:
     worlds = Worlds.of(arena.projects)
-    return any(link.spec.world and worlds.about(link.spec.world).real for link in links(task))
+    return any(worlds.about(world).real for world in worlds_in(task))
 
 
 @asynccontextmanager

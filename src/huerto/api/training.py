@@ -41,7 +41,7 @@ from huerto.store.files import whole
 from huerto.store.run import HARNESS_FILE, Run
 from huerto.suite import Projects
 from huerto.tasks import project_of, read_tasks, write_tasks
-from huerto.tasks.wrappers import links, repositories
+from huerto.tasks.wrappers import repositories, worlds_in
 from huerto.training.demonstrations import Detours
 from huerto.training.report import Report
 from huerto.types import Setup, Task
@@ -159,7 +159,7 @@ def _digests(tasks: Sequence[Task], projects: Projects) -> dict[str, str]:
     live = {
         task.spec.repo: task for task in repositories(tasks) if task.spec.repo and not task.spec.setup.commit
     }
-    sources = {each.spec.world.source for task in tasks for each in links(task) if each.spec.world}
+    sources = {world.source for task in tasks for world in worlds_in(task)}
     files = {name: source.text for name in sources if (source := Worlds.of(projects).source(name)).file}
     return {repo: project_of(projects, task).base.digest for repo, task in live.items()} | {
         name: sha256(text.encode()).hexdigest() for name, text in files.items()

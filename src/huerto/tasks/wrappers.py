@@ -23,6 +23,7 @@ from huerto.types import (
     Require,
     Stage,
     Task,
+    World,
     Wrapper,
 )
 
@@ -80,8 +81,12 @@ def repositories(tasks: Sequence[Task]) -> list[Task]:
     return [link for task in tasks for link in links(task) if not link.spec.world]
 
 
+def worlds_in(task: Task) -> list[World]:
+    return [link.spec.world for link in links(task) if link.spec.world]
+
+
 def has_world(task: Task) -> bool:
-    return any(link.spec.world for link in links(task))
+    return bool(worlds_in(task))
 
 
 def moves_start(task: Task) -> bool:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
 from huerto.envs.fixes import FINISH, TEST, UNDO, Fix, is_shown, random_fixes
-from huerto.errors import HuertoError, InputError
+from huerto.errors import passing_over_faults
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.rewards.tries import tries
 from huerto.tasks.wrappers import bare, has_world
@@ -82,12 +82,9 @@ async def demonstrate(
 
 
 async def _show_solution(arena: Arena, chat: Chat, task: Task, label: str) -> Demonstration | None:
-    try:
+    win = None
+    with passing_over_faults():
         win = await arena.win(task)
-    except InputError:
-        raise
-    except HuertoError:
-        return None
     if win is None:
         return None
     moves = iter(win.moves)

@@ -79,10 +79,9 @@ class Recipe:
             source = self._code(learner.model)
         elif stage == RL:
             forks = s.group_size // 2 * (s.credit == "tree")
-            pool = [unrigged(task)[0] for task in order.tasks]
-            rigger = Rigger(self.arena, policy, self.propose, OneGroup(s.group_size), TRIES, pool)
+            rigging = self._rigging(policy, order.tasks) if s.rig else None
             lessons = self._lessons(policy, learner, open_start)
-            source = Rollouts(stage, order, lessons, s.group_size, forks, Rigging(rigger) if s.rig else None)
+            source = Rollouts(stage, order, lessons, s.group_size, forks, rigging)
         else:
             taught = self.teacher and TaughtPolicy(self.teacher, policy.chat, policy.max_context)
             source = Demonstrations(
@@ -94,6 +93,10 @@ class Recipe:
             if share
             else source
         )
+
+    def _rigging(self, policy: Policy, tasks: Sequence[Task]) -> Rigging:
+        test, pool = OneGroup(self.settings.group_size), [unrigged(task)[0] for task in tasks]
+        return Rigging(Rigger(self.arena, policy, self.propose, test, TRIES, pool))
 
     def _code(self, model: Model) -> Pieces:
         if not (texts := self._split_code[0]):

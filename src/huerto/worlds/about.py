@@ -18,10 +18,11 @@ _FORM = '{"hosts": ["HOST:PORT"], "secrets": ["NAME"], "concurrency": 1}'
 
 
 class WorldFault(HuertoError):
-    """An environment's own failure. `kind` is load, interface, crash, timeout, memory or reward."""
+    """An environment's own failure. `kind` is one of the problems of `env check`."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: str, message: str, move: int | None = None) -> None:
         super().__init__(kind, message)
+        self.move = move  # which of a batch
         self.kind, self._message = kind, message
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ import itertools
 import re
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 from random import Random
 from statistics import fmean
 from typing import Any
@@ -17,6 +17,7 @@ from huerto.progress import Progress
 from huerto.types import World
 from huerto.worlds import check_problems as found
 from huerto.worlds.about import About, WorldFault
+from huerto.worlds.check_batch import table_for
 from huerto.worlds.check_players import (
     ODD,
     Player,
@@ -49,13 +50,12 @@ async def check(
     progress: Progress | None = None,
 ) -> EnvChecked:
     """A fault in the environment's code ends the check. A source that names nothing is an InputError."""
-    began, work = time.monotonic(), _Check(Table(worlds, World(source, 0, settings)), progress or Progress())
+    began, work = time.monotonic(), Check(progress or Progress())
     try:
-        await work.run(seeds)
+        async with table_for(worlds, World(source, 0, settings)) as table:
+            await work.run(table, seeds)
     except WorldFault as fault:
         work.problems.append(Problem(fault.kind, str(fault)))
-    except _Unrepeatable as stop:
-        work.problems.append(found.unrepeatable(*stop.args))
     return EnvChecked(
         not work.problems,
         work.problems,
@@ -68,37 +68,40 @@ async def check(
     )
 
 
-class _Unrepeatable(Exception):
-    """Holds a play and its replay. No later check would mean anything."""
+class Check:
+    """`run` raises WorldFault for a problem after which no other check would mean anything."""
 
+    _table: Table
 
-class _Check:
-    def __init__(self, table: Table, progress: Progress) -> None:
+    def __init__(self, progress: Progress) -> None:
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.skipped: list[str] = []
         self.solved: list[Play] = []
         self.trials: list[Trial] = []
-        self._table, self._progress = table, progress
+        self._progress = progress
 
     @property
     def longest(self) -> int:
         return max((len(play.calls) for play in self.solved if play.is_won), default=0)
 
-    async def run(self, count: int | None) -> None:
-        worlds, world = self._table.worlds, self._table.world
+    async def run(self, table: Table, count: int | None) -> None:
+        self._table, worlds, world = table, table.worlds, table.world
         self._show(0)
         about = await asyncio.to_thread(worlds.about, world)
         seeds = _seeds(about, count or (1 if about.real else SEEDS))
         if about.real:
             return await self._replay_only(about, seeds)
         # What a file draws as it loads is shared by all the instances of one sandbox.
-        with closing(worlds.another()) as others:
+        async with AsyncExitStack() as held:
+            is_designed = worlds.source(world.source).is_designed
+            others = worlds.passing(lane=1) if is_designed else held.enter_context(closing(worlds.another()))
+            elsewhere = await held.enter_async_context(table_for(others, world, about))
             try:
                 async with asyncio.timeout(
                     most_s := worlds.step_s * _ALL_IN_STEPS * max(len(seeds) / SEEDS, 1)
                 ):
-                    await self._probe(about, seeds, Table(others, world))
+                    await self._probe(about, seeds, elsewhere)
             except TimeoutError:
                 raise WorldFault(
                     "timeout", f"The check took over {most_s:g} s. Make reset() and step() quicker."
@@ -141,7 +144,8 @@ class _Check:
             if wrong := [again for again in await table.forked(play, stray) if again != play]:
                 self.problems.append(found.bad_fork(play, wrong[0]))
                 break
-        if _CLOCK.search(table.worlds.source(table.world.source).text):  # all else may fit in one second
+        source = table.worlds.source(table.world.source)
+        if _CLOCK.search(source.text) and not source.is_designed:  # all else may fit in one second
             await asyncio.sleep(solved_at + _TICK_S - time.monotonic())
             await _repeat(elsewhere, self.solved)
 
@@ -192,7 +196,7 @@ def _seeds(about: About, count: int) -> Sequence[int]:
 
 async def _repeat(table: Table, plays: Sequence[Play]) -> None:
     async def compare(play: Play) -> None:
-        if (again := await table.replay(play)) != play:
-            raise _Unrepeatable(play, again)
+        if (again := await table.play(play.seed, script(play.calls), len(play.calls))) != play:
+            raise WorldFault("unrepeatable", found.unrepeatable(play, again))
 
     await each_of(compare, itertools.islice(itertools.cycle(plays), max(len(plays), _MIN_REPLAYS)))

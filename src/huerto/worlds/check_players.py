@@ -18,7 +18,7 @@ ODD = ("", " \n", "many words " * 1000, "ñandú 菜园 🌱", "not a number", "
 _LOSS, _WINNING_LEAD, _MAX_PLAYS = 4, 20, 100
 _MAX_CONSTANTS, _MAX_SCRIPTS = 12, 2
 _WORDS = ("yes", "no", "ok", "done", "go", "look", "wait", "help", "stop", "left", "A", "B")
-_TOKEN = re.compile(r"-?\w+")
+TOKEN = re.compile(r"-?\w+")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def blind_players(tools: Sequence[ToolSpec], solved: Sequence[Play]) -> Iterator
 
     def saying(kind: str, name: str, say: Callable[[Play, Random], str]) -> Player:
         def choose(play: Play) -> Call:
-            dice = _dice(name, play)
+            dice = dice_of(name, play)
             return call_with(dice.choice(tools), say(play, dice), dice)
 
         return Player(kind, name, choose)
@@ -74,7 +74,7 @@ def blind_players(tools: Sequence[ToolSpec], solved: Sequence[Play]) -> Iterator
     yield saying("random", "saying random words", lambda _, dice: dice.choice(_WORDS))
     yield saying("echo", "echoing the observation", lambda play, _: play.seen[-1])
     yield saying("echo", "echoing the last line", lambda play, _: _last(play.seen[-1].strip().splitlines()))
-    yield saying("echo", "echoing the last word", lambda play, _: _last(_TOKEN.findall(play.seen[-1])))
+    yield saying("echo", "echoing the last word", lambda play, _: _last(TOKEN.findall(play.seen[-1])))
     known = [call for play in solved for call in play.calls]
     for call, count in commonest(known, _MAX_CONSTANTS):
         yield constant(call, lives=min(count, 2))
@@ -85,7 +85,7 @@ def blind_players(tools: Sequence[ToolSpec], solved: Sequence[Play]) -> Iterator
     yield saying("random", "saying random numbers", lambda _, dice: str(_number(dice)))
     yield saying("random", "saying random words of the observations", _seen_word)
     if known:
-        yield Player("random", "random actions of solutions", lambda play: _dice("", play).choice(known))
+        yield Player("random", "random actions of solutions", lambda play: dice_of("", play).choice(known))
 
 
 def constant(call: Call, lives: int = 2) -> Player:
@@ -131,7 +131,7 @@ def _value(schema: Mapping[str, Any], text: str, dice: Random) -> Any:
     return text
 
 
-def _dice(name: str, play: Play) -> Random:
+def dice_of(name: str, play: Play) -> Random:
     return Random(f"{name}/{play.seed}/{len(play.calls)}")
 
 
@@ -140,7 +140,7 @@ def _number(dice: Random) -> int:
 
 
 def _seen_word(play: Play, dice: Random) -> str:
-    return dice.choice(_TOKEN.findall(f"{play.seen[0]} {play.seen[-1]}") or string.ascii_letters)
+    return dice.choice(TOKEN.findall(f"{play.seen[0]} {play.seen[-1]}") or string.ascii_letters)
 
 
 def _last(parts: Sequence[str]) -> str:

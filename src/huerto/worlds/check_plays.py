@@ -1,4 +1,4 @@
-"""Episodes that the check plays, each in a new instance, and their records."""
+"""Episodes that the check plays, and their records."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from huerto.types import Call, World
 from huerto.worlds.about import ACT, WorldFault
@@ -40,19 +40,37 @@ def shown(call: Call) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-@dataclass(frozen=True)
-class Table:
-    """Where one environment is played."""
+def on_seed(fault: WorldFault, seed: int) -> WorldFault:
+    return type(fault)(fault.kind, f"{fault} The seed was {seed}.")
+
+
+def at_action(fault: WorldFault, play: Play, call: Call) -> WorldFault:
+    return type(fault)(fault.kind, f"{fault} Action {len(play.calls) + 1} was {shown(call)}.")
+
+
+class Table(Protocol):
+    """Where one environment is played. Any number of episodes may be asked for at once."""
 
     worlds: Worlds
     world: World
 
+    async def play(self, seed: int, choose: Chooser, turns: int) -> Play: ...
+
+    async def solve(self, seed: int) -> Play: ...
+
+    async def forked(self, play: Play, stray: Call) -> tuple[Play, Play]:
+        """A fork and its original each end the play from its middle, once another fork has strayed."""
+
+
+class ProcessTable:
+    """A `Table` with a process for each episode."""
+
+    def __init__(self, worlds: Worlds, world: World) -> None:
+        self.worlds, self.world, self._seats = worlds, world, asyncio.Semaphore(_AT_ONCE)
+
     async def play(self, seed: int, choose: Chooser, turns: int) -> Play:
         async with self._opened(seed) as (env, play):
             return await _go_on(env, play, choose, turns)
-
-    async def replay(self, play: Play) -> Play:
-        return await self.play(play.seed, script(play.calls), len(play.calls))
 
     async def solve(self, seed: int) -> Play:
         async with self._opened(seed) as (env, play):
@@ -61,7 +79,6 @@ class Table:
             return play
 
     async def forked(self, play: Play, stray: Call) -> tuple[Play, Play]:
-        """A fork and its original each end the play from its middle, once another fork has strayed."""
         choose, turns = script(play.calls), len(play.calls)
         async with self._opened(play.seed) as (env, start):
             half = await _go_on(env, start, choose, turns // 2)
@@ -73,10 +90,10 @@ class Table:
     @asynccontextmanager
     async def _opened(self, seed: int) -> AsyncIterator[tuple[TextEnv, Play]]:
         try:
-            async with self._closing(self.worlds.env(replace(self.world, seed=seed))) as env:
+            async with self._seats, self._closing(self.worlds.env(replace(self.world, seed=seed))) as env:
                 yield env, Play(seed, (await env.reset(),))
         except WorldFault as fault:
-            raise WorldFault(fault.kind, f"{fault} The seed was {seed}.") from None
+            raise on_seed(fault, seed) from None
 
     @asynccontextmanager
     async def _closing(self, env: TextEnv) -> AsyncIterator[TextEnv]:
@@ -93,20 +110,13 @@ class Table:
 
 
 async def each_of[A, T](job: Callable[[A], Coroutine[Any, Any, T]], items: Iterable[A]) -> list[T]:
-    """A few at a time. The first failure cancels the rest, so a hang is waited for once."""
-    waiting, done = enumerate(items), dict[int, T]()
-
-    async def work() -> None:
-        for number, item in waiting:
-            done[number] = await job(item)
-
+    """The first failure cancels the rest, so a hang is waited for once."""
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(_AT_ONCE):
-                group.create_task(work())
+            tasks = [group.create_task(job(item)) for item in items]
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-    return [done[number] for number in sorted(done)]
+    return [task.result() for task in tasks]
 
 
 async def _go_on(env: TextEnv, play: Play, choose: Chooser, turns: int) -> Play:
@@ -119,6 +129,6 @@ async def _step(env: TextEnv, play: Play, call: Call) -> Play:
     try:
         [result] = (await env.step([call])).results
     except WorldFault as fault:
-        raise WorldFault(fault.kind, f"{fault} Action {len(play.calls) + 1} was {shown(call)}.") from None
+        raise at_action(fault, play, call) from None
     seen, calls = (*play.seen, result.text), (*play.calls, call)
     return Play(play.seed, seen, calls, tuple(env.rewards), env.is_over, bool((await env.score()).success))

@@ -101,11 +101,10 @@ def too_easy(trial: Trial) -> Problem:
     )
 
 
-def unrepeatable(play: Play, again: Play) -> Problem:
-    return Problem(
-        "unrepeatable",
+def unrepeatable(play: Play, again: Play) -> str:
+    return (
         f"Seed {play.seed} did not repeat itself in another process: {_difference(play, again)}. Draw all "
-        "chance from a random.Random(seed) that reset() makes, and use no clock or temporary path.",
+        "chance from a random.Random(seed) that reset() makes, and use no clock or temporary path."
     )
 
 

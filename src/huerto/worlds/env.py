@@ -22,12 +22,24 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _Answer:
+class Answer:
     text: str
     reward: float
     terminated: bool
     truncated: bool
     refused: bool = False
+
+    @property
+    def shown(self) -> str:
+        return f"error: {self.text}" if self.refused else self.text
+
+    @property
+    def is_last(self) -> bool:
+        return self.terminated or self.truncated
+
+    @property
+    def is_win(self) -> bool:
+        return self.terminated and self.reward >= 1
 
 
 class TextEnv:
@@ -36,7 +48,7 @@ class TextEnv:
     def __init__(self, worlds: Worlds, world: World) -> None:
         self.world, self._worlds = world, worlds
         self._first: str | None = None
-        self._history: tuple[tuple[Call, _Answer], ...] = ()
+        self._history: tuple[tuple[Call, Answer], ...] = ()
         self._win: tuple[Call, ...] = ()  # from the start, as far as `solution()` has told
         self._instance: Instance | None = None
 
@@ -46,7 +58,7 @@ class TextEnv:
 
     @property
     def is_over(self) -> bool:
-        return any(answer.terminated or answer.truncated for _, answer in self._history[-1:])
+        return any(answer.is_last for _, answer in self._history[-1:])
 
     def offer(self) -> Offer:
         about = self._about
@@ -71,10 +83,9 @@ class TextEnv:
             if error:
                 results.append(Message("tool", f"error: {error}", (call,), refused=True, state=self._state))
                 continue
-            answer = _Answer(**await self._ask("step", call.name, dict(call.arguments)))
+            answer = Answer(**await self._ask("step", call.name, dict(call.arguments)))
             self._history += ((Call(call.name, copy.deepcopy(dict(call.arguments))), answer),)
-            text = f"error: {answer.text}" if answer.refused else answer.text
-            results.append(Message("tool", text, (call,), refused=answer.refused, state=self._state))
+            results.append(Message("tool", answer.shown, (call,), refused=answer.refused, state=self._state))
         return Step(tuple(results), self.is_over)
 
     def fork(self) -> TextEnv:
@@ -93,13 +104,13 @@ class TextEnv:
     async def score(self) -> Score:
         if not (self._history and (last := self._history[-1][1]).terminated):
             return Score(False, {"outcome": 0.0})
-        return Score(last.reward >= 1, {"outcome": 1.0 if last.reward >= 1 else max(last.reward, -1) / 2})
+        return Score(last.is_win, {"outcome": 1.0 if last.is_win else max(last.reward, -1) / 2})
 
     async def solution(self) -> Sequence[Call] | None:
         about, taken = self._about, self._taken
         if self.is_over:
             return None
-        if about.can_solve and self._first is not None and not _next(self._win, taken):
+        if about.can_solve and self._first is not None and not next_of(self._win, taken):
             twin = self.fork()  # so that asking changes nothing
             try:
                 self._win = (*taken, *about.calls(await twin._ask("solution")))
@@ -107,7 +118,7 @@ class TextEnv:
                 await twin.close()
         recorded = tuple(turn[0] for turn in self.world.win if turn)
         wins = self._win, about.recorded_win(self.world.seed), recorded
-        return next(filter(None, (_next(win, taken) for win in wins)), None)
+        return next(filter(None, (next_of(win, taken) for win in wins)), None)
 
     def settle(self, *, shown: bool) -> None:
         """There is no way back in a world, and it counts no turns."""
@@ -162,7 +173,7 @@ class TextEnv:
         if await instance.ask("reset", self.world.seed) != self._first:
             raise self._unrepeatable("reset()")
         for number, (call, answer) in enumerate(self._history, 1):
-            if _Answer(**await instance.ask("step", call.name, call.arguments)) != answer:
+            if Answer(**await instance.ask("step", call.name, call.arguments)) != answer:
                 raise self._unrepeatable(f"step {number}")
 
     def _unrepeatable(self, where: str) -> WorldFault:
@@ -173,7 +184,7 @@ class TextEnv:
         )
 
 
-def _next(win: tuple[Call, ...], taken: tuple[Call, ...]) -> tuple[Call, ...]:
+def next_of(win: tuple[Call, ...], taken: tuple[Call, ...]) -> tuple[Call, ...]:
     """The win's next call, if the episode has followed it so far."""
     is_followed = all(
         (a.name, a.arguments) == (b.name, b.arguments) for a, b in zip(win, taken, strict=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 
 from huerto.errors import InputError
 from huerto.worlds.about import WorldFault
+from huerto.worlds.designed import is_designed, vetted
 
 # With the module that each needs.
 LIBRARIES = {
@@ -45,6 +47,8 @@ class Source:
     wanted: str = ""  # the class
     hosts: tuple[str, ...] = ()
     is_environment: bool = True
+    is_designed: bool = False  # a model wrote it
+    bases: str = ""  # the text of the one file that a designed program may import
 
     @classmethod
     def named(cls, name: str) -> Source:
@@ -61,11 +65,16 @@ class Source:
             if not file.is_file() or file.stat().st_size > _MAX_FILE_BYTES:
                 raise InputError(f"There is no file {found[1]} of at most 8 MB. Name an environment's file.")
             text = decode_source(file.read_bytes())
+            designed, beside = is_designed(file.parent), file.with_name("bases.py")
+            bases = sys.intern(beside.read_text()) if designed and "bases" in text and beside.exists() else ""
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}. Make it readable.") from None
         except (SyntaxError, UnicodeError):
             raise WorldFault("load", f"{file.name} is not Python text. Save it as UTF-8.") from None
-        return cls(f"{file}:{wanted}" if wanted else str(file), text, file, wanted)
+        if designed:
+            vetted(text)
+        name = f"{file}:{wanted}" if wanted else str(file)
+        return cls(name, text, file, wanted, is_designed=designed, bases=bases)
 
     @property
     def kind(self) -> str:

@@ -22,9 +22,12 @@ from huerto.worlds.about import WorldFault, blanked
 from huerto.worlds.source import LIBRARIES, Source
 
 _START = "import sys; from _huerto.router import main; sys.path.remove(''); main()"
-_INSTANCE_MB, _WORKER_MB, _MAX_PROCESSES = 1024, 4096, 4096
+_INSTANCE_MB, _DESIGNED_MB, _WORKER_MB, _MAX_PROCESSES = 1024, 256, 4096, 4096
 GRACE_S = 30  # the worker keeps the time. This is for one that has itself stopped
-_DOING = {"load": "loading", "build": "the constructor", "describe": "loading", "call": "the function"}
+_DOING = {
+    **dict.fromkeys(("load", "adopt", "describe"), "loading"),
+    **{"build": "the constructor", "call": "the function", "batch": "an episode"},
+}
 _ENDS = {
     "timeout": ("timeout", "took over {timeout_s:g} s. Look for an endless loop or a wait."),
     "crash": ("crash", "ended its process. Look for an exit, or a crash in native code."),
@@ -84,7 +87,8 @@ class Worker:
             "library": LIBRARIES.get(source.kind),
             "install": f"Run: pip install 'huerto[{source.kind}]'",
             "addresses": relay.addresses if plan.hosts else {},
-            "memory_bytes": _INSTANCE_MB << 20,
+            "memory_bytes": (_DESIGNED_MB if source.is_designed else _INSTANCE_MB) << 20,
+            "is_designed": source.is_designed,
         }
         try:
             self.declared = self._value("load", self.send(0, "load", orders).result(plan.load_s + GRACE_S))
@@ -141,6 +145,7 @@ class Worker:
         if "value" in reply:
             return reply["value"]
         scratch().check_running()
+        move, op = reply.get("move") or (None, op)
         doing = f"{self.plan.source.label}: {_DOING.get(op, f'{op}()')}"
         if "fault" not in reply and reply.get("ended") not in _ENDS:
             if f"{_WORKER_MB} MB of memory" in self._process.stderr_tail():
@@ -150,11 +155,13 @@ class Worker:
             raise Lost("crash", f"{doing} lost its sandbox. Look for a signal to other processes.")
         if "fault" in reply:
             kind, text = reply["fault"]
+        elif self.plan.source.is_designed and reply["ended"] == "crash":  # it cannot exit: a timer ended it
+            kind, text = "timeout", "took too long in one operation. Use smaller numbers and ranges."
         else:
             kind, text = _ENDS[reply["ended"]]
             text = text.format(timeout_s=self._limit_s(op))
-        kind = "load" if kind == "crash" and op in ("load", "build") else kind
-        raise WorldFault(kind, f"{doing} {shorten(text, 2000)} {self._relay.failure}".strip())
+        kind = "load" if kind == "crash" and op in ("load", "adopt", "build") else kind
+        raise WorldFault(kind, f"{doing} {shorten(text, 2000)} {self._relay.failure}".strip(), move)
 
     def _write(self) -> None:
         with suppress(OSError, ValueError):

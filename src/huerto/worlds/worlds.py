@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import json
 import sys
 import threading
@@ -14,7 +15,7 @@ from functools import cached_property
 from typing import Any
 
 from huerto.chat.wire import tool_spec
-from huerto.errors import InputError
+from huerto.errors import HuertoError, InputError
 from huerto.sandbox import Interpreter
 from huerto.sandbox.scratch import scratch
 from huerto.suite import Projects
@@ -28,6 +29,9 @@ from huerto.worlds.worker import Lost, Plan, Worker
 
 _MAX_WORKERS = 16  # beyond it, those without an episode are closed
 _LIBRARY_LOAD_S = 120
+_BLANK = Source(
+    "the program", "", is_environment=False, is_designed=True
+)  # each designed one is forked from it
 _RESERVED = {"edit", "undo"}  # the mask and the credit for tries know their arguments
 
 
@@ -41,7 +45,7 @@ class Worlds:
         self._starting = Memo[Worker](1 << 16, keep=lambda _: False)
         self._workers: dict[tuple[Plan, object], Worker] = {}
         self._gates: dict[tuple[str, ...], threading.Semaphore] = {}
-        self._lock = threading.Lock()
+        self._lock, self._lane = threading.Lock(), 0
 
     @classmethod
     def of(cls, projects: Projects) -> Worlds:
@@ -51,6 +55,12 @@ class Worlds:
         """With the same limits and sandboxes of its own. The caller closes it."""
         other = Worlds(self._projects)
         other.step_s, other.load_s = self.step_s, self.load_s
+        return other
+
+    def passing(self, lane: int = 0) -> Worlds:
+        """What it reads is forgotten with it. Its sandboxes are ours, and each lane has its own."""
+        other = copy.copy(self)
+        other._sources, other._abouts, other._lane = Memo(1), Memo(1), lane
         return other
 
     def env(self, world: World) -> TextEnv:
@@ -82,7 +92,7 @@ class Worlds:
         gate = next(iter(self._gates_of([world], "instances")), None)
         instance = await Instance.new(await self._worker(plan, alone), gate)
         try:
-            await instance.ask("build", plan.source.arguments, dict(world.settings))
+            await _build(instance, plan.source, world)
         except BaseException:
             instance.drop()
             raise
@@ -107,8 +117,9 @@ class Worlds:
 
     def close(self) -> None:
         with self._lock:
-            workers, self._workers = self._workers, {}
-        for worker in workers.values():
+            workers = [*self._workers.values()]
+            self._workers.clear()
+        for worker in workers:
             worker.close()
 
     @cached_property
@@ -149,7 +160,7 @@ class Worlds:
         instance = await Instance.new(worker)
         try:
             if not real:
-                await instance.ask("build", source.arguments, dict(world.settings))
+                await _build(instance, source, world)
             said = await instance.ask("describe")
         finally:
             await instance.close()
@@ -163,10 +174,16 @@ class Worlds:
         return About(tools or (ACT,), bool(tools), has_solution, said["can_copy"], real, can_solve, recorded)
 
     async def _worker(self, plan: Plan, alone: bool = False) -> Worker:
-        key = plan, object() if alone else None
-        return self._running(key) or await asyncio.to_thread(
-            self._starting.get, key, lambda: self._start(key)
-        )
+        shared = replace(plan, source=_BLANK) if plan.source.is_designed else plan
+        key = shared, object() if alone else self._lane
+        try:
+            return self._running(key) or await asyncio.to_thread(
+                self._starting.get, key, lambda: self._start(key)
+            )
+        except WorldFault as fault:
+            if plan.source.is_designed:  # none of its code has run
+                raise HuertoError(f"The sandbox for designed programs did not start: {fault}") from None
+            raise
 
     def _running(self, key: tuple[Plan, object]) -> Worker | None:
         with self._lock:
@@ -184,6 +201,12 @@ class Worlds:
         for each in idle:
             each.close()
         return worker
+
+
+async def _build(instance: Instance, source: Source, world: World) -> None:
+    if source.is_designed:
+        await instance.ask("adopt", source.text, source.bases, source.wanted)
+    await instance.ask("build", source.arguments, dict(world.settings))
 
 
 def blocking[T](job: Coroutine[Any, Any, T]) -> T:

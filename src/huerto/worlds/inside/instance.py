@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import interface, loading, typed
+from . import guard, interface, loading, typed
+from .batch import Batch
 
 
 class _Instance:
@@ -29,6 +30,7 @@ class _Instance:
         self._class: Any = None
         self._env: Any = None
         self._file, self._is_library = "", False
+        self._batch: Batch | None = None  # of a designed program
         self._begin(channel)
 
     def _begin(self, channel: socket.socket) -> None:
@@ -44,21 +46,45 @@ class _Instance:
             with self._channel.makefile("rb") as lines:
                 request = json.loads(lines.readline())
             try:
+                if self._batch:
+                    guard.wind()
                 value = getattr(self, request["op"])(*request["arguments"])
                 reply = json.dumps({"value": value}, default=interface.plain)
             except _Forked:
                 continue
             except BaseException as error:
-                reply = json.dumps({"fault": interface.explained(error, self._file)})
+                reply = self._fault(*interface.explained(error, self._file))
             self._channel.sendall(reply.encode() + b"\n")
+
+    def _fault(self, kind: str, text: str) -> str:
+        return json.dumps({"fault": (kind, text), "move": self._batch and self._batch.doing})
+
+    def _halt(self, kind: str, text: str) -> NoReturn:
+        try:
+            self._channel.sendall(self._fault(kind, text).encode() + b"\n")
+        finally:
+            os._exit(1)
 
     def load(self, plan: dict[str, Any]) -> Any:
         self._file, self._is_library = plan["file"], bool(plan["library"])
         self._space = loading.run(plan)
+        if plan["is_designed"]:
+            guard.prepare()
         if not plan["is_environment"]:
             return None
         self._class = loading.environment_in(self._space, plan["class"])
         return getattr(self._class, "real_system", None)
+
+    def adopt(self, text: str, bases: str, wanted: str) -> None:
+        """A designed program is loaded in each of its instances, so that all of them share a sandbox."""
+        self._file, program = guard.FILE, guard.Program(text, bases, self._halt)
+        self._class = loading.environment_in(space := program.run(), wanted)
+        guard.refuse_real(self._class)
+        self._batch = Batch(program, next(name for name, value in space.items() if value is self._class))
+
+    def batch(self, moves: list[list[Any]]) -> list[str]:
+        assert self._batch
+        return self._batch.play(moves)
 
     def call(self, name: str, arguments: list[Any]) -> Any:
         return self._space[name](*arguments) if callable(self._space.get(name)) else None
@@ -80,9 +106,7 @@ class _Instance:
         return interface.first(self._env.reset(seed=seed))
 
     def step(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        if getattr(self._env, "tools", None):
-            return typed.run(getattr(self._env, name), arguments)
-        return interface.answer(self._env.step(arguments["action"]))
+        return typed.step(self._env, name, arguments)
 
     def solution(self) -> Any:
         return self._env.solution()

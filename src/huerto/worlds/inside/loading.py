@@ -29,10 +29,14 @@ def run(plan: dict[str, Any]) -> dict[str, Any]:
     sys.path[:0] = plan["imports"]
     file, text = plan["file"], plan["text"]
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    module = sys.modules[_MODULE] = types.ModuleType(_MODULE)  # dataclasses look for it there
-    module.__file__ = file
-    exec(compile(text, file, "exec", dont_inherit=True), vars(module))
-    return vars(module)
+    return vars(executed(compile(text, file, "exec", dont_inherit=True), __file__=file))
+
+
+def executed(code: types.CodeType, name: str = _MODULE, **given: Any) -> types.ModuleType:
+    module = sys.modules[name] = types.ModuleType(name)  # dataclasses look for it there
+    vars(module).update(given)
+    exec(code, vars(module))
+    return module
 
 
 def environment_in(space: dict[str, Any], wanted: str) -> type:

@@ -47,6 +47,12 @@ def described(env: Any) -> list[tuple[str, str, dict[str, Any]]]:
     return tools
 
 
+def step(env: Any, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if getattr(env, "tools", None):
+        return run(getattr(env, name), arguments)
+    return answer(env.step(arguments["action"]))
+
+
 def run(method: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
     for key, schema in _schema_of(method)["properties"].items():
         if key in arguments and not _fits(arguments[key], schema):

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 
 from huerto.designer.guessing import Luck, best_luck, saying
 from huerto.progress import Progress
@@ -16,7 +17,7 @@ from huerto.types import World
 from huerto.worlds import WorldFault, Worlds
 from huerto.worlds.check import Check
 from huerto.worlds.check_batch import table_for
-from huerto.worlds.check_players import Trial, constant, put_on_trial
+from huerto.worlds.check_players import Trial, call_with, constant, put_on_trial
 from huerto.worlds.check_plays import Play, Table, each_of
 from huerto.worlds.check_problems import lost, unknown
 from huerto.worlds.designed import literals, mark_designed
@@ -50,7 +51,8 @@ async def chance_of(worlds: Worlds, file: Path) -> float:
 
     async def measure(table: Table) -> float:
         solved = [play for play in await _solve_fresh(table) if play.calls]
-        return (await _luck(table, solved)).chance if solved else 0
+        anything = call_with(table.worlds.about(table.world).tools[0], "1", Random(0))
+        return (await _luck(table, solved or [Play(0, ("", ""), (anything,))])).chance
 
     return await _at_table(worlds, file, measure)
 

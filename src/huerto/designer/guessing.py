@@ -14,12 +14,12 @@ from huerto.worlds.check_players import Player, call_with, commonest, constant, 
 from huerto.worlds.check_plays import Play, Table, each_of, script
 
 # All play a few seeds, and the best go on: the best of many on the same few would be too high.
-_HEATS = ((None, 24), (4, 48), (3, 192))
+_HEATS = ((None, 24), (4, 48), (2, 192))
 _WORTH_A_FINAL = 0.25
 _MAX_CONSTANTS, _MAX_SCRIPTS, _MAX_IN_TURN, _READ_CHARS = 3, 2, 25, 4000
 _TOKEN = re.compile(r"-?\d+(?:\.\d+)?\b|\w+")
 
-Pick = Callable[[Play, str, Random], Sequence[str]]  # what might stand in place of a solution's token
+Pick = Callable[[Play, str], Sequence[str]]  # what might stand in place of a solution's token
 
 
 @dataclass(frozen=True)
@@ -68,29 +68,28 @@ def saying(text: str, tools: Sequence[ToolSpec], like: Call) -> list[Call]:
 
 
 def _guessers(solved: Sequence[Play], own: dict[int, Play] | None) -> Iterator[Player]:
-    def model(play: Play) -> Play:
-        return solved[play.seed % len(solved)]
-
     def picking(name: str, pick: Pick) -> Player:
-        def choose(play: Play) -> Call:
-            calls, dice = model(play).calls, dice_of(name, play)
-            like = calls[min(len(play.calls), len(calls) - 1)]
-            said = {_last_token(call) for call in play.calls} if len(calls) == 1 else set()
-            return _refilled(like, lambda old: _any_of(pick(play, old, dice), said, dice) or old)
+        def choose(play: Play) -> Call | None:
+            """In the form of another seed's solution, whose last call it tries while it can vary it."""
+            calls, dice = solved[play.seed % len(solved)].calls, dice_of(name, play)
+            like, tries = calls[min(len(play.calls), len(calls) - 1)], play.calls[len(calls) - 1 :]
+            said = {_last_token(call) for call in tries}
+            call = _refilled(like, lambda old: _any_of(pick(play, old), said, dice) or old)
+            return None if call in tries else call
 
         return Player("random", f"guessing {name}", choose)
 
     known = [call for play in solved for call in play.calls]
     endings = [call for call, _ in commonest((play.calls[-1] for play in solved), _MAX_IN_TURN)]
     for call, _ in commonest(known, _MAX_CONSTANTS):
-        yield constant(call)
+        yield replace(constant(call), choose=script([call] * 2 * max(len(play.calls) for play in solved)))
     scripts = [calls for calls, _ in commonest((p.calls for p in solved if p.calls[1:]), _MAX_SCRIPTS)]
     for calls in scripts:
         yield Player("script", "one fixed script", script(calls))
     for opening in [(), *(calls[:-1] for calls in scripts[:1])]:
         yield Player("script", "trying the usual answers in turn", script([*opening, *endings]))
-    yield picking("from the last observation", lambda play, old, _: _alike(play.seen[-1], old))
-    yield picking("from the first observation", lambda play, old, _: _alike(play.seen[0], old))
+    yield picking("from the last observation", lambda play, old: _alike(play.seen[-1], old))
+    yield picking("from the first observation", lambda play, old: _alike(play.seen[0], old))
     for is_latest in (False, True):
         if pick := _by_place(solved, is_latest):
             yield picking("among the options shown", pick)
@@ -102,9 +101,12 @@ def _last_guessers(endings: Sequence[Call], own: dict[int, Play]) -> Iterator[Pl
     """They are given the seed's own solution but for its last call, and read none of its results."""
 
     def player(guess: Callable[[Play, int], Call]) -> Player:
-        def choose(play: Play) -> Call:
+        def choose(play: Play) -> Call | None:
             opening, turn = own[play.seed].calls[:-1], len(play.calls)
-            return opening[turn] if turn < len(opening) else guess(play, turn - len(opening))
+            if turn < len(opening):
+                return opening[turn]
+            call = guess(play, turn - len(opening))
+            return None if call in play.calls[len(opening) :] else call
 
         return Player("last", "guessing the last call", choose)
 
@@ -112,8 +114,8 @@ def _last_guessers(endings: Sequence[Call], own: dict[int, Play]) -> Iterator[Pl
         dice = dice_of("last", play)
         return _refilled(endings[0], lambda old: _any_of(_alike(play.seen[0], old), set(), dice) or old)
 
-    for first in (0, 1):
-        yield player(lambda _, tries, first=first: endings[(first + tries) % len(endings)])  # type: ignore[misc]
+    yield player(lambda _, tries: endings[tries % len(endings)])
+    yield player(lambda _, tries: endings[(tries + 1) % len(endings)])
     yield player(named)
 
 
@@ -129,7 +131,7 @@ def _by_place(solved: Sequence[Play], is_latest: bool) -> Pick | None:
     if all(len(found) < 2 for found in places.values()) or (is_latest and max(places) == 0):
         return None
 
-    def pick(play: Play, *_: object) -> list[str]:
+    def pick(play: Play, _: str) -> list[str]:
         tokens, turn = _tokens(play.seen[-1 if is_latest else 0]), min(len(play.calls), max(places))
         return [tokens[place] for place in sorted(places.get(turn, ())) if place < len(tokens)]
 
@@ -158,7 +160,8 @@ def _tokens(observation: str) -> list[str]:
 
 
 def _alike(text: str, token: str) -> list[str]:
-    return [each for each in _tokens(text) if _shape(each) == _shape(token)]
+    shape = _shape(token)
+    return [each for each in _tokens(text) if _shape(each) == shape]
 
 
 def _shape(token: str) -> tuple[bool, bool]:

@@ -98,11 +98,13 @@ class About:
 
 def blanked(value: Any, secrets: Mapping[str, str]) -> Any:
     """With each secret's name in place of its value."""
+    if not secrets:
+        return value
     if isinstance(value, dict):
         return {key: blanked(part, secrets) for key, part in value.items()}
     if isinstance(value, list):
         return [blanked(part, secrets) for part in value]
-    if isinstance(value, str) and secrets:
+    if isinstance(value, str):
         forms = {form: name for name, s in secrets.items() for form in (s, quote(s, safe=""), repr(s)[1:-1])}
         longest_first = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
         return re.sub(longest_first, lambda found: f"[{forms[found[0]]}]", value)

@@ -85,6 +85,10 @@ class Check:
     def longest(self) -> int:
         return max((len(play.calls) for play in self.solved if play.is_won), default=0)
 
+    @property
+    def _is_designed(self) -> bool:
+        return self._table.worlds.source(self._table.world.source).is_designed
+
     async def run(self, table: Table, count: int | None) -> None:
         self._table, worlds, world = table, table.worlds, table.world
         self._show(0)
@@ -94,9 +98,8 @@ class Check:
             return await self._replay_only(about, seeds)
         # What a file draws as it loads is shared by all the instances of one sandbox.
         async with AsyncExitStack() as held:
-            is_designed = worlds.source(world.source).is_designed
-            others = worlds.passing(lane=1) if is_designed else held.enter_context(closing(worlds.another()))
-            elsewhere = await held.enter_async_context(table_for(others, world, about))
+            others = worlds.aside() if self._is_designed else held.enter_context(closing(worlds.another()))
+            elsewhere = await held.enter_async_context(table_for(others, world))
             try:
                 async with asyncio.timeout(
                     most_s := worlds.step_s * _ALL_IN_STEPS * max(len(seeds) / SEEDS, 1)
@@ -144,8 +147,8 @@ class Check:
             if wrong := [again for again in await table.forked(play, stray) if again != play]:
                 self.problems.append(found.bad_fork(play, wrong[0]))
                 break
-        source = table.worlds.source(table.world.source)
-        if _CLOCK.search(source.text) and not source.is_designed:  # all else may fit in one second
+        # All else may fit in one second. A designed program may not read the clock at all.
+        if _CLOCK.search(table.worlds.source(table.world.source).text) and not self._is_designed:
             await asyncio.sleep(solved_at + _TICK_S - time.monotonic())
             await _repeat(elsewhere, self.solved)
 
@@ -161,9 +164,20 @@ class Check:
     async def _try_blind(self, about: About, first_seed: int) -> None:
         """On seeds that no solution was taken from, and until one wins."""
 
-        async def wins(player: Player) -> bool:
+        async def tried_out(player: Player) -> Trial:
             turns = max(_IDLE_TURNS if player.kind == "idle" else _BLIND_TURNS, 2 * self.longest)
-            self.trials.append(trial := await put_on_trial(player, self._table, first_seed, turns))
+            return await put_on_trial(player, self._table, first_seed, turns)
+
+        async def any_wins(players: Sequence[Player]) -> bool:
+            # In a batch, a request costs more than the plays that an early verdict would save.
+            for heat in [players] if self._is_designed else ([player] for player in players):
+                if any(map(wins, await each_of(tried_out, heat))):
+                    return True
+            return False
+
+        def wins(trial: Trial) -> bool:
+            player = trial.player
+            self.trials.append(trial)
             if player.kind == "idle" and not about.is_typed and not any(p.is_over for p in trial.plays):
                 self.warnings.append(found.ENDLESS)
             if trial.is_won and player.kind == "script" and len({play.seen for play in trial.plays}) == 1:
@@ -173,15 +187,13 @@ class Check:
                 return True
             return False
 
-        for player in blind_players(about.tools, [play for play in self.solved if play.is_won]):
-            if await wins(player):
-                return
+        if await any_wins([*blind_players(about.tools, [play for play in self.solved if play.is_won])]):
+            return
         # An action that won by luck may win always, as a way to give up that pays.
         lucky = (p.calls[-1] for t in self.trials if t.player.kind == "random" for p in t.plays if p.is_won)
         tried = {trial.player.name for trial in self.trials}
-        for player in (constant(call) for call, _ in commonest(lucky, _MAX_HUNCHES)):
-            if player.name not in tried and await wins(player):
-                return
+        hunches = (constant(call) for call, _ in commonest(lucky, _MAX_HUNCHES))
+        await any_wins([player for player in hunches if player.name not in tried])
 
     def _show(self, share: float) -> None:
         self._progress.show("checking the environment", share)

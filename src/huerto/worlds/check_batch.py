@@ -30,12 +30,12 @@ _AT_ONCE = 256
 
 
 @asynccontextmanager
-async def table_for(worlds: Worlds, world: World, about: About | None = None) -> AsyncIterator[Table]:
+async def table_for(worlds: Worlds, world: World) -> AsyncIterator[Table]:
     """A user's file may keep state anywhere in its process, so each of its episodes has its own."""
     if not worlds.source(world.source).is_designed:
         yield ProcessTable(worlds, world)
         return
-    table = BatchTable(worlds, world, about or await asyncio.to_thread(worlds.about, world))
+    table = BatchTable(worlds, world, await asyncio.to_thread(worlds.about, world))
     try:
         yield table
     finally:

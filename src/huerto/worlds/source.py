@@ -66,7 +66,7 @@ class Source:
                 raise InputError(f"There is no file {found[1]} of at most 8 MB. Name an environment's file.")
             text = decode_source(file.read_bytes())
             designed, beside = is_designed(file.parent), file.with_name("bases.py")
-            bases = sys.intern(beside.read_text()) if designed and "bases" in text and beside.exists() else ""
+            bases = sys.intern(beside.read_text()) if designed and beside.exists() else ""
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}. Make it readable.") from None
         except (SyntaxError, UnicodeError):

@@ -89,6 +89,7 @@ class Worker:
             "addresses": relay.addresses if plan.hosts else {},
             "memory_bytes": (_DESIGNED_MB if source.is_designed else _INSTANCE_MB) << 20,
             "is_designed": source.is_designed,
+            "bases": source.bases,
         }
         try:
             self.declared = self._value("load", self.send(0, "load", orders).result(plan.load_s + GRACE_S))

@@ -57,10 +57,16 @@ class Worlds:
         other.step_s, other.load_s = self.step_s, self.load_s
         return other
 
-    def passing(self, lane: int = 0) -> Worlds:
-        """What it reads is forgotten with it. Its sandboxes are ours, and each lane has its own."""
+    def passing(self) -> Worlds:
+        """What it reads is forgotten with it. Its sandboxes are ours, and stay open."""
         other = copy.copy(self)
-        other._sources, other._abouts, other._lane = Memo(1), Memo(1), lane
+        other._sources, other._abouts = Memo(1), Memo(1)
+        return other
+
+    def aside(self) -> Worlds:
+        """The same environments in a second set of sandboxes, which close with ours."""
+        other = copy.copy(self)
+        other._lane += 1
         return other
 
     def env(self, world: World) -> TextEnv:
@@ -174,7 +180,11 @@ class Worlds:
         return About(tools or (ACT,), bool(tools), has_solution, said["can_copy"], real, can_solve, recorded)
 
     async def _worker(self, plan: Plan, alone: bool = False) -> Worker:
-        shared = replace(plan, source=_BLANK) if plan.source.is_designed else plan
+        shared = (
+            replace(plan, source=replace(_BLANK, bases=plan.source.bases))
+            if plan.source.is_designed
+            else plan
+        )
         key = shared, object() if alone else self._lane
         try:
             return self._running(key) or await asyncio.to_thread(
@@ -205,7 +215,7 @@ class Worlds:
 
 async def _build(instance: Instance, source: Source, world: World) -> None:
     if source.is_designed:
-        await instance.ask("adopt", source.text, source.bases, source.wanted)
+        await instance.ask("adopt", source.text, source.wanted)
     await instance.ask("build", source.arguments, dict(world.settings))
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import random
 import time
 from contextlib import suppress
+from random import Random
 from typing import Any
 
 from . import guard, interface, typed
@@ -18,11 +18,10 @@ class _Episode:
     """It has globals, classes and a random state of its own, as it would in a process of its own."""
 
     def __init__(self, program: guard.Program, name: str, seed: int) -> None:
-        random.seed()
+        guard.dice = self.dice = Random()
         self.seed, self.steps = seed, list[Any]()
         self.env = program.run()[name]()
         self.first = interface.first(self.env.reset(seed=seed))
-        self.dice = random.getstate()
 
 
 class Batch:
@@ -30,6 +29,7 @@ class Batch:
         self.doing: tuple[int, str] | None = None  # the move in hand, to which a fault belongs
         self._program, self._name = program, name
         self._episodes: dict[int, _Episode] = {}
+        self._schemas: dict[str, Any] = {}
 
     def play(self, moves: list[list[Any]]) -> list[str]:
         """Each answer is JSON already, so a later move cannot change it."""
@@ -52,17 +52,15 @@ class Batch:
     def step(self, id: int, name: str, arguments: str) -> dict[str, Any]:
         episode = self._episodes[id]
         episode.steps.append((name, arguments))
-        random.setstate(episode.dice)
-        answer = typed.step(episode.env, name, json.loads(arguments))
-        episode.dice = random.getstate()
-        return answer
+        guard.dice = episode.dice
+        return typed.step(episode.env, name, json.loads(arguments), self._schemas)
 
     def solution(self, id: int) -> Any:
         """It is asked of a replay, so that asking changes nothing."""
         episode = self._episodes[id]
         twin = _Episode(self._program, self._name, episode.seed).env
         for name, arguments in episode.steps:
-            typed.step(twin, name, json.loads(arguments))
+            typed.step(twin, name, json.loads(arguments), self._schemas)
         return twin.solution()
 
     def close(self, id: int) -> None:

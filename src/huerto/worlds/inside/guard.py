@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import builtins
+import gc
 import importlib
 import os
+import random
 import signal
 import sys
 import types
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from . import loading
@@ -21,42 +24,42 @@ MODULES = (
 )
 WITHHELD = ("open", "eval", "exec", "compile", "globals", "breakpoint", "input", "help")
 STEP_CPU_S = 1.0
-FILE, _BASES = "<program>", "<bases>"
+FILE = "<program>"
 _OUTWARD = ("open", "os.", "socket.", "subprocess.", "_posixsubprocess.", "_thread.", "ctypes.", "resource.")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
+dice: random.Random = vars(random)["_inst"]  # behind the functions of `random`. A batch has one an episode
 _views: dict[str, types.ModuleType] = {}
 
 
-def prepare() -> None:
+def prepare(bases: str) -> None:
     """Once for all programs, in the process that they are forked from."""
+    for name in {*random.__all__} & {*dir(dice)}:
+        setattr(random, name, partial(_draw, name))
     for name in MODULES:
         _views[name] = _view(importlib.import_module(name))
     vars(_views["collections"])["abc"] = _views["collections.abc"]
+    _views["bases"] = _view(loading.executed(compile(bases, "<bases>", "exec", dont_inherit=True), "bases"))
+    gc.freeze()  # or each fork would copy the pages that a collection touches
 
 
 class Program:
     """`halt` reports a fault and ends the process, so that no `except` can swallow it."""
 
-    def __init__(self, text: str, bases: str, halt: Callable[[str, str], NoReturn]) -> None:
+    def __init__(self, text: str, halt: Callable[[str, str], NoReturn]) -> None:
         self._halt, self._code = halt, compile(text, FILE, "exec", dont_inherit=True)
         kept = {name: value for name, value in vars(builtins).items() if name not in WITHHELD}
         self._builtins = {**kept, "__import__": _import, "print": lambda *_, **__: None}
         signal.signal(signal.SIGVTALRM, self._overran)
         sys.addaudithook(self._audit)
         wind()
-        if bases:
-            _views["bases"] = _view(
-                loading.executed(compile(bases, _BASES, "exec", dont_inherit=True), "bases")
-            )
 
     def run(self) -> dict[str, Any]:
         """New globals and classes each time."""
         return vars(loading.executed(self._code, __builtins__=self._builtins))
 
     def _overran(self, _: int, frame: types.FrameType | None) -> None:
-        fix = "Look for an endless loop."
-        self._halt("timeout", f"took too long{_line(frame) or ''}. {fix}")
+        self._halt("timeout", f"took too long{_line(frame) or ''}. Look for an endless loop.")
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # The standard library reads its own modules when it first needs them.
@@ -75,6 +78,10 @@ def wind() -> None:
 def refuse_real(chosen: type) -> None:
     if getattr(chosen, "real_system", None):
         raise Fault("real_system", "declares real_system. Remove it: a designed environment reaches nothing.")
+
+
+def _draw(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    return getattr(dice, name)(*arguments, **keywords)
 
 
 def _view(module: types.ModuleType) -> types.ModuleType:

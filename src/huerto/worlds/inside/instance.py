@@ -29,7 +29,7 @@ class _Instance:
         self._space: dict[str, Any] = {}
         self._class: Any = None
         self._env: Any = None
-        self._file, self._is_library = "", False
+        self._file, self._is_library, self._is_designed = "", False, False
         self._batch: Batch | None = None  # of a designed program
         self._begin(channel)
 
@@ -69,15 +69,16 @@ class _Instance:
         self._file, self._is_library = plan["file"], bool(plan["library"])
         self._space = loading.run(plan)
         if plan["is_designed"]:
-            guard.prepare()
+            self._is_designed = True
+            guard.prepare(plan["bases"])
         if not plan["is_environment"]:
             return None
         self._class = loading.environment_in(self._space, plan["class"])
         return getattr(self._class, "real_system", None)
 
-    def adopt(self, text: str, bases: str, wanted: str) -> None:
+    def adopt(self, text: str, wanted: str) -> None:
         """A designed program is loaded in each of its instances, so that all of them share a sandbox."""
-        self._file, program = guard.FILE, guard.Program(text, bases, self._halt)
+        self._file, program = guard.FILE, guard.Program(text, self._halt)
         self._class = loading.environment_in(space := program.run(), wanted)
         guard.refuse_real(self._class)
         self._batch = Batch(program, next(name for name, value in space.items() if value is self._class))
@@ -106,7 +107,7 @@ class _Instance:
         return interface.first(self._env.reset(seed=seed))
 
     def step(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        return typed.step(self._env, name, arguments)
+        return typed.step(self._env, name, arguments, {})
 
     def solution(self) -> Any:
         return self._env.solution()
@@ -122,10 +123,8 @@ class _Instance:
                 return True
             self._channel.close()
             self._children = []
-            self._folder = tempfile.mkdtemp(dir=self._root)
-            os.chdir(self._folder)
-            if not self._is_library:  # whose episodes share what it compiles there
-                os.environ["TMPDIR"] = tempfile.tempdir = self._folder
+            if not self._is_designed:  # which writes nothing, and would leave its folder behind when halted
+                self._move_out()
             if self._env is not None:
                 random.setstate(dice)  # a fork draws a new seed
                 if hasattr(self._env, "__deepcopy__"):
@@ -142,10 +141,18 @@ class _Instance:
             if self._folder:
                 shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _move_out(self) -> None:
+        self._folder = tempfile.mkdtemp(dir=self._root)
+        os.chdir(self._folder)
+        if not self._is_library:  # whose episodes share what it compiles there
+            os.environ["TMPDIR"] = tempfile.tempdir = self._folder
+
     def _can_copy(self) -> bool:
         """A fork would share files, connections and processes with its parent."""
         with suppress(Exception):
-            if getattr(self._env, "copyable", True) and not any(Path(self._folder or ".").iterdir()):
+            if getattr(self._env, "copyable", True) and not (
+                self._folder and any(Path(self._folder).iterdir())
+            ):
                 copy.deepcopy(self._env)
                 return True
         return False

@@ -47,14 +47,17 @@ def described(env: Any) -> list[tuple[str, str, dict[str, Any]]]:
     return tools
 
 
-def step(env: Any, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    if getattr(env, "tools", None):
-        return run(getattr(env, name), arguments)
-    return answer(env.step(arguments["action"]))
+def step(env: Any, name: str, arguments: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:
+    """`schemas` keeps those that it has read, by the tool's name."""
+    if not getattr(env, "tools", None):
+        return answer(env.step(arguments["action"]))
+    if name not in schemas:
+        schemas[name] = _schema_of(getattr(env, name))
+    return run(getattr(env, name), arguments, schemas[name])
 
 
-def run(method: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    for key, schema in _schema_of(method)["properties"].items():
+def run(method: Callable[..., Any], arguments: dict[str, Any], whole: Any = None) -> dict[str, Any]:
+    for key, schema in (whole or _schema_of(method))["properties"].items():
         if key in arguments and not _fits(arguments[key], schema):
             return _refusal(f"{key} must fit {json.dumps(schema)}")
     try:

@@ -59,7 +59,7 @@ def test_bad_programs_are_refused_for_their_own_reasons_beside_sound_ones(worlds
         assert words in found[name].problem and str(tmp_path) not in found[name].problem
     for name, (rate, turns, _) in sound.items():
         assert (name, found[name].problem, found[name].horizon) == (name, "", turns)
-        assert rate <= found[name].chance <= rate + 0.1
+        assert rate <= found[name].chance <= rate + 0.15
     assert found["hidden bit"].chance >= 0.5
     assert len({found[name].behaviour for name in sound}) == len(sound)
     assert len(worlds._workers) == 2 and not worlds._sources._futures

@@ -15,7 +15,7 @@ from huerto.worlds.check_plays import Play, Table, each_of, script
 
 # All play a few seeds, and the best go on: the best of many on the same few would be too high.
 _HEATS = ((None, 24), (4, 48), (2, 192))
-_WORTH_A_FINAL = 0.25
+_WORTH_A_FINAL = 1 / 3  # a fair coin falls short of it, in 48, once in 150
 _MAX_CONSTANTS, _MAX_SCRIPTS, _MAX_IN_TURN, _READ_CHARS = 3, 2, 25, 4000
 _TOKEN = re.compile(r"-?\d+(?:\.\d+)?\b|\w+")
 

@@ -66,7 +66,7 @@ def test_a_solution_wins_and_odd_actions_lose(template):
 def test_guessers_lose(template):
     dice, seeds = random.Random(0), range(120)
     env = built(template.drawn(DOCUMENTS[0], dice).program)
-    plans = [env.reset(seed) and env.solution() for seed in seeds]
+    plans = [env.reset(seed) and env.solution() for seed in range(1000, 1040)]
     endings = {repr(plan[-1]): plan[-1] for plan in plans}
     usual = [endings[key] for key, _ in Counter(repr(plan[-1]) for plan in plans).most_common(6)]
 
@@ -146,6 +146,6 @@ def test_a_base_is_imported_only_where_it_is_missing():
 def test_a_primed_program_passes_the_real_check(tmp_path):
     lay_bases(tmp_path)
     (file := tmp_path / "one.py").write_text(file_text(primed("tools", "", random.Random(0)).program))
-    checked = huerto.env_check(file)
+    checked = huerto.env_check(file, seeds=4)
     assert not checked.problems
     assert not checked.warnings

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from huerto.api.checking import env_check
     from huerto.api.comparing import compare, power
     from huerto.api.converting import tasks_export, tasks_import
+    from huerto.api.designing import design
     from huerto.api.diagnosing import doctor
     from huerto.api.distilling import skills
     from huerto.api.evaluating import eval
@@ -32,6 +33,7 @@ __all__ = [
     "Report",
     "agent",
     "compare",
+    "design",
     "doctor",
     "env_check",
     "eval",
@@ -62,6 +64,7 @@ _MODULES = {
     "Report": "training.report",
     "agent": "api.assisting",
     "compare": "api.comparing",
+    "design": "api.designing",
     "doctor": "api.diagnosing",
     "env_check": "api.checking",
     "eval": "api.evaluating",

@@ -303,7 +303,7 @@ class Offer:
     shown: tuple[Excerpt, ...] = ()
     closed: tuple[str, ...] = ()  # the tools that cannot be used in this state
     guide: str = ""  # the world's standing instructions, for the system prompt
-    prose: bool = False  # this turn is text, and no call in it is run
+    prose: bool = False  # this turn is text, and no call in it is run. An `Env` gets it as reply(text)
     paths: tuple[str, ...] | None = None  # that the agent has been told of. With None, any may be named
     is_one_call: bool = False  # the world takes one call a turn
     options: tuple[Call, ...] = ()  # a tool that is named here takes only these calls. See `Choose`

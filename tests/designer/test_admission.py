@@ -4,7 +4,7 @@ import socket
 import pytest
 from designer.samples import BAD, BASES, SOUND, program
 
-from huerto.designer.admission import admit, chance_of, wins_by_saying
+from huerto.designer.admission import admit, chance_of
 from huerto.errors import HuertoError
 from huerto.sandbox import Sandbox
 from huerto.suite import Projects
@@ -85,12 +85,6 @@ def test_the_rules_hold_when_a_program_is_played_later(worlds, written):
 
 def test_a_refused_coin_has_a_chance_too(worlds, written):
     assert 0.45 < asyncio.run(chance_of(worlds, written("coin", BAD["seeded coin"][2]))) < 0.65
-
-
-def test_only_a_phrase_that_wins_most_seeds_counts(worlds, written):
-    file = written("door", "def is_right(s, a): return a in (s.answer(), 'sesame'.title()) or 1 / len(a) > 1")
-    assert asyncio.run(wins_by_saying(worlds, file, ["", "add", "Sesame"]))
-    assert not asyncio.run(wins_by_saying(worlds, file, ["add", "1458"]))
 
 
 def test_a_sandbox_that_does_not_start_is_no_refusal(written):

@@ -143,7 +143,7 @@ def test_in_training_help_is_remembered_across_a_resume_and_fades(arena, lock_fi
     def visit(skill, steps, label):
         rigging = Rigging(Rigger(arena, scripted(player(skill)), search, OneGroup(8), 3))
         rigging.resume(json.loads(json.dumps(steps)))
-        return asyncio.run(rigging.play(task, label))
+        return asyncio.run(rigging.play(task, 0, label))
 
     first = visit(0.5, [], "a")
     (plain, lost), (helped, mixed) = first.groups

@@ -97,7 +97,7 @@ class Harness:
 
     def system_message(self, offer: Offer, request: str) -> str:
         """An environment that is not a repository brings its own tools."""
-        prompt = self.system_prompt
+        prompt = "" if offer.prose else self.system_prompt
         if offer.is_world:
             own = [spec.name for spec in self.specs if spec in offer.tools and spec.name in self.tools]
             prompt = _IN_A_WORLD if self.syntax == "native" else with_tools(_IN_A_WORLD, offer.tools, own)

@@ -13,6 +13,8 @@ from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
 from huerto.types import Call, Env, Episode, Message, Offer, Policy, Score, Turn
 
+_CUT_OFF = "the reply was cut off; write less"
+
 
 @dataclass(frozen=True)
 class Conversation:
@@ -80,8 +82,10 @@ class _Play:
                 continue
             calls = turn.calls
             if turn.cut_off:
-                calls = tuple(replace(call, error="the reply was cut off; write less") for call in calls)
+                calls = tuple(replace(call, error=_CUT_OFF) for call in calls)
             self._say(Message("assistant", turn.text, calls, turn))
+            if env.offer().prose:
+                calls = (Call("reply", {"text": turn.text}, _CUT_OFF if turn.cut_off else None),)
             try:
                 step = await env.step(calls)
             except BaseException:  # a call without a result would spoil the next request
@@ -137,6 +141,8 @@ class _Play:
                 )
                 if harness.parser == "lenient":
                     turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
+                if offer.prose:
+                    turn = replace(turn, calls=())
                 if offer.spoken and turn.text.strip() and not turn.calls:
                     turn = replace(turn, calls=(_spoken(turn.text, offer),))
                 if not _is_futile(turn, self.messages):

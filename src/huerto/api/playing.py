@@ -4,15 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-import httpx
-
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.programs import refuse_beyond_a_program
-from huerto.api.wiring import key_in
+from huerto.api.wiring import open_endpoint
 from huerto.envs.nesting import replay
 from huerto.errors import passing_over_faults
-from huerto.policies.endpoint import EndpointPolicy
 from huerto.rigger.case import Proposer, unrigged
 from huerto.rigger.proposers import ModelProposer, search
 from huerto.settings import HarnessSettings, ProposerSettings
@@ -58,9 +55,5 @@ def is_real(arena: Arena, task: Task) -> bool:
 
 @asynccontextmanager
 async def open_proposer(settings: ProposerSettings) -> AsyncIterator[Proposer]:
-    key = key_in(settings.proposer_key_env, "--proposer-key-env")
-    if not settings.proposer:
-        yield search
-        return
-    async with httpx.AsyncClient() as client:
-        yield ModelProposer(EndpointPolicy(client, settings.proposer, "native", key))
+    async with open_endpoint(settings.proposer, settings.proposer_key_env, "--proposer-key-env") as model:
+        yield ModelProposer(model) if model else search

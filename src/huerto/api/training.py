@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
+from huerto.api.designing import corpus_named, open_writer
 from huerto.api.keeping import general_text, kept_tasks, read_kept, store_kept
 from huerto.api.playing import fitted, is_real, open_proposer
 from huerto.api.programs import open_program
@@ -26,6 +27,7 @@ from huerto.api.wiring import (
     Tools,
     Weights,
     harness_for,
+    key_in,
     local_policy,
     open_teacher,
     open_tools,
@@ -110,6 +112,8 @@ def _complete(
     progress: Progress,
     started: float,
 ) -> Report:
+    corpus = corpus_named(settings.corpus) if settings.corpus else None
+    key_in(settings.designer_key_env, "--designer-key-env")
     with open_projects(settings, progress) as projects:
         if (harness := read_harness(run.path)) is None:
             harness, download_s = _prepare(settings, run, projects, tools, rewards, progress)
@@ -137,6 +141,7 @@ def _complete(
             f"and {counts['held_out']} held-out tasks"
         )
         from huerto.training.job import Job  # brings torch, so bad input is refused first
+        from huerto.training.plot import Plot
         from huerto.training.recipe import Recipe
         from huerto.training.retention import Kept
 
@@ -145,10 +150,13 @@ def _complete(
                 open_teacher(settings, arena.harness.syntax) as teacher,
                 open_program(settings) as program,
                 open_proposer(settings) as propose,
+                open_writer(settings) as writer,
             ):
                 arena = replace(arena, program=program)
                 kept = [Kept(*suite) for suite in read_kept(run, arena)]
                 recipe = Recipe(settings, arena, tasks, kept, general_text(run), teacher, detours, propose)
+                if settings.grow:
+                    recipe = replace(recipe, plot=Plot(run, corpus, writer))
                 return await Job(recipe, run, progress, started).complete()
 
         return asyncio.run(complete(Arena(harness, projects, tools, rewards)))

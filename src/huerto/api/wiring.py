@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, fields, replace
 from keyword import iskeyword
 from pathlib import Path
@@ -165,13 +165,19 @@ def key_in(variable: str | None, flag: str) -> str | None:
 
 
 @asynccontextmanager
-async def open_teacher(settings: TeacherSettings, syntax: Syntax) -> AsyncIterator[Policy | None]:
-    key = key_in(settings.teacher_key_env, "--teacher-key-env")
-    if not settings.teacher:
+async def open_endpoint(
+    address: str | None, key_variable: str | None, key_flag: str, syntax: Syntax = "native"
+) -> AsyncIterator[Policy | None]:
+    key = key_in(key_variable, key_flag)
+    if not address:
         yield None
         return
     async with httpx.AsyncClient() as client:
-        yield EndpointPolicy(client, settings.teacher, syntax, key)
+        yield EndpointPolicy(client, address, syntax, key)
+
+
+def open_teacher(settings: TeacherSettings, syntax: Syntax) -> AbstractAsyncContextManager[Policy | None]:
+    return open_endpoint(settings.teacher, settings.teacher_key_env, "--teacher-key-env", syntax)
 
 
 @asynccontextmanager

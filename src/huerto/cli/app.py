@@ -15,6 +15,7 @@ _COMMANDS = {
     "tasks export": "Write tasks as SWE-bench or SWE-smith rows, or as Harbor folders.",
     "env check": "Can this environment be trusted to train on? Exits with 1 if not.",
     "rig": "Reshape training tasks until a policy wins about half of its tries at each.",
+    "design": "Have a model write new environments, and keep those that pass every check.",
     "skills": "Distil episodes into lessons for the prompt, and keep them if they help.",
     "serve": "Serve a model over OpenAI's and Anthropic's APIs. With --learn, learn from its use.",
     "watch": "Tell a gateway which of its edits stayed in this repository.",

@@ -14,6 +14,7 @@ from huerto.cli.display import Notices, display, is_attended
 from huerto.settings import (
     AgentSettings,
     CheckSettings,
+    DesignSettings,
     EnvCheckSettings,
     EvalSettings,
     ExportSettings,
@@ -137,6 +138,11 @@ def rig(*, settings: Annotated[RigSettings, FLAGS]) -> Answer:
         return Answer(huerto.rig(progress=progress, **_given(settings)), summaries.rigged)
 
 
+def design(*, settings: Annotated[DesignSettings, FLAGS]) -> Answer:
+    with display() as progress:
+        return Answer(huerto.design(progress=progress, **_given(settings)), summaries.designed)
+
+
 def skills(*, settings: Annotated[SkillsSettings, FLAGS]) -> Answer:
     with display() as progress:
         return Answer(huerto.skills(progress=progress, **_given(settings)), summaries.skills)
@@ -213,6 +219,7 @@ KEYS = {
         "tasks.export": ExportSettings.model_fields,
         "env.check": EnvCheckSettings.model_fields,
         "rig": RigSettings.model_fields,
+        "design": DesignSettings.model_fields,
         "skills": SkillsSettings.model_fields,
         "serve": ServeSettings.model_fields,
         "watch": WatchSettings.model_fields,

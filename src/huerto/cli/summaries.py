@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from huerto.api.rigging import Rigged
     from huerto.api.tasks import Checked, Graded, Made
     from huerto.api.watching import Watched
+    from huerto.designer.harvest import Harvest
     from huerto.evals.comparison import Comparison
     from huerto.labs.findings import Lab
     from huerto.stats import Estimate
@@ -62,6 +63,11 @@ def report(r: Report) -> Iterator[str]:
     if r.retained:
         yield f"General text: {r.retained.text_loss:.2f} nats a token ({r.retained.text_change:+.2f})"
         yield from (_row(f"earlier: {name}", change, "+") for name, change in r.retained.suites.items())
+    if r.grown and r.grown.proposed:
+        yield "The work went to: " + ", ".join(
+            f"{name} {share:.0%}" for name, share in r.grown.shares.items()
+        )
+        yield from designed(r.grown)
     yield from (line for alarm in r.alarms for line in alarm.lines())
     if r.chart:
         yield "No alarm. " * (not r.alarms) + f"Reward terms and monitors: {r.chart}"
@@ -102,6 +108,18 @@ def rigged(r: Rigged) -> Iterator[str]:
     yield from (f"Left as they were, as {why}: {count}" for why, count in r.left.items())
     if r.rest:
         yield f"Their validation and held-out tasks are in {r.rest}, where `train` finds them."
+
+
+def designed(h: Harvest) -> Iterator[str]:
+    skills = _counts(h.by_skill)
+    yield f"Admitted {h.accepted} of {h.proposed} designs" + f": {skills}" * bool(skills)
+    if h.refused:
+        yield f"Refused: {_counts(h.refused)}"
+    if h.played:
+        yield f"Won 25% to 75%, and more often than by guessing: {h.in_band} of {h.played} played"
+    if h.diversity is not None:
+        yield f"Programs that are no template of the warm start: {h.new}. Diversity: {h.diversity:.2f}"
+    yield f"They are in {h.out}, and designs.jsonl there has each one's lineage, hint or refusal."
 
 
 def skills(d: Distilled) -> Iterator[str]:

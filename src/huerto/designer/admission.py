@@ -24,7 +24,7 @@ from huerto.worlds.designed import literals, mark_designed
 from huerto.worlds.worker import Lost
 
 MAX_TURNS, MAX_CHANCE = 25, 0.45
-_SEEDS, _FRESH_SEEDS, _PHRASE_SEEDS, _MAX_LITERALS = 12, 24, 7, 200
+_SEEDS, _FRESH_SEEDS, _MAX_LITERALS = 12, 24, 200
 _PROBLEM_CHARS = 400
 _REFUSING = ("fixed", "unproved")  # of the check's warnings
 
@@ -55,32 +55,6 @@ async def chance_of(worlds: Worlds, file: Path) -> float:
         return (await _luck(table, solved or [Play(0, ("", ""), (anything,))])).chance
 
     return await _at_table(worlds, file, measure)
-
-
-async def wins_by_saying(worlds: Worlds, file: Path, phrases: Sequence[str]) -> bool:
-    """Whether one of these, said again and again, wins most seeds. One that breaks the program does not."""
-
-    async def any_wins(table: Table) -> bool:
-        tools, solved = table.worlds.about(table.world).tools, await table.solve(0)
-
-        async def wins(phrase: str) -> bool:
-            for call in saying(phrase, tools, solved.calls[-1]) if solved.calls else ():
-                choose, seeds = constant(call).choose, range(_fresh(table), _fresh(table) + _PHRASE_SEEDS)
-                plays = await each_of(lambda seed: table.play(seed, choose, len(solved.calls)), seeds)  # noqa: B023
-                if 2 * sum(play.is_won for play in plays) > len(plays):
-                    return True
-            return False
-
-        return any(await each_of(wins, dict.fromkeys(phrases)))
-
-    try:
-        return await _at_table(worlds, file, any_wins)
-    except WorldFault:
-        half = len(phrases) // 2
-        return bool(half) and (
-            await wins_by_saying(worlds, file, phrases[:half])
-            or await wins_by_saying(worlds, file, phrases[half:])
-        )
 
 
 async def _at_table[T](worlds: Worlds, file: Path, job: Callable[[Table], Awaitable[T]]) -> T:

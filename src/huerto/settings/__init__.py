@@ -9,6 +9,7 @@ from huerto.settings.base import (
     numbers_in,
     reject_unknown,
 )
+from huerto.settings.designing import NO_CORPUS, DesignerSettings, DesignSettings
 from huerto.settings.playing import (
     AgentSettings,
     EvalSettings,
@@ -28,7 +29,7 @@ from huerto.settings.tasks import (
     RepoSettings,
     TeacherSettings,
 )
-from huerto.settings.training import LABS, LabSettings, TrainSettings
+from huerto.settings.training import LABS, RIGGED_GROUP, LabSettings, TrainSettings
 from huerto.settings.watching import WatchSettings
 from huerto.settings.worlds import EnvCheckSettings, WorldSettings
 
@@ -37,8 +38,12 @@ __all__ = [
     "DEFAULT_SUITE",
     "KINDS",
     "LABS",
+    "NO_CORPUS",
+    "RIGGED_GROUP",
     "AgentSettings",
     "CheckSettings",
+    "DesignSettings",
+    "DesignerSettings",
     "EnvCheckSettings",
     "EvalSettings",
     "ExportSettings",

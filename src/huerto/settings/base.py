@@ -1,6 +1,7 @@
 """What the settings of every command share."""
 
 import math
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
@@ -49,6 +50,13 @@ def _with_numbers(pairs: list[str]) -> list[str]:
     return pairs
 
 
+def _is_an_endpoint(name: str) -> str:
+    if not re.fullmatch(r"https?://.+#.+", name):
+        raise ValueError("write an endpoint as URL#MODEL")
+    return name
+
+
+Endpoint = Annotated[str, AfterValidator(_is_an_endpoint)]
 Several = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(listed)]
 Numbers = Annotated[Several, AfterValidator(_with_numbers)]
 

@@ -1,27 +1,19 @@
 """The rigger."""
 
-import re
 from pathlib import Path
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from huerto.settings.base import DEFAULT_SUITE, Settings
+from huerto.settings.base import DEFAULT_SUITE, Endpoint, Settings
 from huerto.settings.playing import PolicySettings
 from huerto.settings.worlds import WorldSettings
 
 
 class ProposerSettings(Settings):
-    proposer: str | None = None
+    proposer: Endpoint | None = None
     """URL#MODEL of an endpoint that writes the rigger's candidates. By default, a search that needs none."""
     proposer_key_env: str | None = None
     """The environment variable that holds the proposer's key."""
-
-    @field_validator("proposer")
-    @classmethod
-    def _is_an_endpoint(cls, value: str | None) -> str | None:
-        if value is not None and not re.fullmatch(r"https?://.+#.+", value):
-            raise ValueError("write an endpoint as URL#MODEL")
-        return value
 
 
 class RigSettings(PolicySettings, WorldSettings, ProposerSettings):

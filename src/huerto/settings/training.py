@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from huerto.settings.base import DEFAULT_MODEL, Numbers, Settings, Several, listed
+from huerto.settings.designing import CorpusName, DesignerSettings
 from huerto.settings.playing import ProgramSettings
 from huerto.settings.rigging import ProposerSettings
 from huerto.settings.tasks import MakerSettings
@@ -17,7 +18,8 @@ LABS = (
     *("observations", "pretraining", "forgetting", "eval-noise", "levers"),
 )
 _REPLAY = 0.25
-_RIGGED_GROUP = 8
+RIGGED_GROUP = 8
+_TO_GROW = {"rig": True, "minutes": 30}
 _WITH_A_PROGRAM = {"warm_steps": 0, "corrections": 0, "observations": 0, "teacher": None, "control": False}
 
 
@@ -44,7 +46,9 @@ class RewardSettings(Settings):
     """The control for --observations: each is taught in the context of another."""
 
 
-class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSettings, ProposerSettings):
+class TrainSettings(
+    ProgramSettings, MakerSettings, RewardSettings, WorldSettings, ProposerSettings, DesignerSettings
+):
     repo: list[Path] = []
     """A repository with tests, to make tasks from. May be given several times."""
     tasks: str | None = None
@@ -56,7 +60,7 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSetting
     seed: int = 0
     """Seeds the order of tasks and the sampling. The split does not depend on it."""
     minutes: float = Field(9, gt=0)
-    """The time budget, from making the tasks to the report."""
+    """The time budget, from making the tasks to the report. With --grow, 30 by default."""
     resume: bool = False
     """Go on with the run in --out, or else with the newest under runs/."""
     pretrain_steps: int = Field(0, ge=0)
@@ -74,9 +78,17 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSetting
     tasks_per_step: int = Field(4, ge=1, le=4096)
     """Tasks in each update."""
     group_size: int = Field(2, ge=1, le=1024)
-    """Rollouts of each task in an RL step. With --rig, 8 by default."""
+    """Rollouts of each task in an RL step. With --rig and no --grow, 8 by default."""
     rig: bool = False
     """In RL, make a task easier when all its rollouts fail, and harder when all win."""
+    grow: bool = False
+    """In RL, also learn in environments and bugs that the model designs. Turns --rig on, unless --no-rig."""
+    corpus: CorpusName | None = None
+    """What designed environments are about, as for `huerto design`. By default the training code."""
+    designer_steps: int | None = Field(None, ge=0)
+    """Steps that teach a small model to design. By default a third of RL's time; 0 if it can already."""
+    real_share: float = Field(0.3, ge=0, le=0.95)
+    """With --grow, the least share of the work that goes to real tasks as they are."""
     max_staleness: int | None = Field(None, ge=0, le=64)
     """Updates that a rollout may lag behind. 0 is synchronous. By default 0 on a CPU and 4 on a GPU."""
     corrections: float = Field(1, ge=0, le=100)
@@ -107,7 +119,10 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSetting
     @model_validator(mode="before")
     @classmethod
     def _suit_a_program(cls, given: Any) -> Any:
-        given = {"group_size": _RIGGED_GROUP, **given} if given.get("rig") else given
+        if given.get("grow"):
+            given = {**_TO_GROW, **given}
+        elif given.get("rig"):
+            given = {"group_size": RIGGED_GROUP, **given}
         return (
             {**_WITH_A_PROGRAM, "credit": "group", "group_size": 4, **given} if given.get("agent") else given
         )
@@ -121,10 +136,18 @@ class TrainSettings(ProgramSettings, MakerSettings, RewardSettings, WorldSetting
                 f"--{flag} needs huerto's own tools, and --agent has others. Leave it out. To warm a model "
                 "up, train it without --agent first, and give that run as --model"
             )
-        if self.rig and (self.agent or self.group_size == 1 or self.credit == "tree"):
+        if (self.rig or self.grow) and (self.agent or self.group_size == 1 or self.credit == "tree"):
             raise ValueError(
-                "--rig needs whole groups in huerto's own harness. "
+                f"{'--grow' if self.grow else '--rig'} needs whole groups in huerto's own harness. "
                 "Leave out --agent, --group-size 1 and --credit tree"
+            )
+        growing = {*DesignerSettings.model_fields, "corpus", "designer_steps", "real_share"}
+        for key in sorted(growing - Settings.model_fields.keys()):
+            if not self.grow and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"--{key.replace('_', '-')} is for --grow. Add that")
+        if self.designer and self.designer_steps:
+            raise ValueError(
+                "--designer-steps teach the policy to design, and --designer does that. Drop one"
             )
         if self.proposer and not self.rig:
             raise ValueError("--proposer writes candidates for --rig. Add that")

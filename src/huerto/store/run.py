@@ -171,6 +171,10 @@ class Run:
         for (body,) in self._db.execute(query, (prefix, prefix)):
             yield _EPISODE.validate_json(zlib.decompress(body))
 
+    def episode(self, id: str) -> Episode:
+        [(body,)] = self._db.execute("SELECT body FROM episodes WHERE id = ?", (id,))
+        return _EPISODE.validate_json(zlib.decompress(body))
+
     def episodes_by_step(self, stage: str, skip: int = 0) -> Iterator[list[Episode]]:
         """Those of each of a stage's steps, after the first `skip`."""
         query = "SELECT number FROM steps WHERE stage = ? ORDER BY number LIMIT -1 OFFSET ?"

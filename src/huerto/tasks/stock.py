@@ -24,15 +24,15 @@ class Stock:
 
     @cached_property
     def splits(self) -> dict[str, Split]:
-        return assign_splits((target.repo, target.cluster, target.code) for target in self._all)
+        return assign_splits((target.repo, target.cluster, target.code) for target in self.functions)
 
     @cached_property
     def targets(self) -> list[Target]:
         """Those whose tests are quick, in the seed's order."""
-        return interleaved([target for target in self._all if target.is_quick], self.splits, self.seed)
+        return interleaved([target for target in self.functions if target.is_quick], self.splits, self.seed)
 
     @cached_property
-    def _all(self) -> list[Target]:
+    def functions(self) -> list[Target]:
         return [target for project in self.projects for target in find_targets(project)]
 
     def split(self, cluster: str) -> Split:

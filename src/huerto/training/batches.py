@@ -3,8 +3,9 @@
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
+from huerto.designer.designer import Brief
 from huerto.training.order import Steps
 from huerto.types import Episode, Example, Task
 
@@ -15,7 +16,8 @@ class Played:
 
     groups: Sequence[tuple[Task, Sequence[Episode]]]
     rigged: Mapping[str, Any] = field(default_factory=dict)  # a task's new wrappers, as data
-    passed_over: int = 0  # episodes of candidates that taught nothing
+    passed_over: Sequence[Episode] = ()  # that are not learned from
+    briefs: Sequence[Brief] = ()
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Batch:
     skipped_groups: int = 0  # that gave nothing to learn from
     expired_turns: int = 0  # that had an advantage, but were too stale to learn from
     scale: float = 1  # of its tokens' weights, where its loss is a mean over them
-    rigging: Mapping[str, Any] = field(default_factory=dict)  # further metrics
+    metrics: Mapping[str, Any] = field(default_factory=dict)  # further ones
+    asides: Sequence[Episode] = ()  # stored, but in no metric and before no monitor
 
     @classmethod
     def joining(cls, parts: Mapping[int, "Batch"]) -> "Batch":
@@ -37,6 +40,17 @@ class Batch:
             sum(part.skipped_groups for part in parts.values()),
             sum(part.expired_turns for part in parts.values()),
         )
+
+
+class Curriculum(Protocol):
+    """Decides what is played at each place in the order of tasks."""
+
+    def resume(self, steps: Steps) -> None: ...
+
+    async def play(self, task: Task, place: int, label: str) -> Played: ...
+
+    def finish(self, batch: Batch, played: Mapping[int, Played]) -> Batch:
+        """With what `resume` needs among its metrics."""
 
 
 # It is told of the steps so far.

@@ -24,7 +24,7 @@ from huerto.tools.search.vectors import embedder
 from huerto.training.gate import Gate
 from huerto.training.judge import Judge
 from huerto.training.loop import Stage, learn, seconds_of
-from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, RL, WARM, Recipe
+from huerto.training.recipe import CONTROL, LONGER, PRETRAINING, PRIMING, RL, WARM, Recipe
 from huerto.training.report import Outcome, Report
 from huerto.training.retention import Retention
 from huerto.training.telling import explain, show
@@ -94,7 +94,8 @@ class Job:
                 self._progress.say(
                     f"The {warmed.replace('-', ' ')} is no better than the base model, and is not kept."
                 )
-            trained = await self._train(RL, warm, s.rl_steps, lambda: (share < 1) * self._time_left(warmed))
+            start = await self._prime(warm, warmed)
+            trained = await self._train(RL, start, s.rl_steps, lambda: (share < 1) * self._time_left(warmed))
             best = await gate.choose(trained, warm)
         self._promote(best)
 
@@ -122,11 +123,22 @@ class Job:
             alarms=gate.alarms,
             retained=gate.retained[best],
             chart=self._chart(),
+            grown=self._recipe.plot.harvest(self._run.steps(RL)) if self._recipe.plot else None,
         )
+
+    async def _prime(self, start: str, like: str) -> str:
+        """A model with calls of its own is taken to write programs untaught."""
+        s = self._settings
+        if not s.grow or s.designer:
+            return start
+        share = _WARM_SHARE * (self._recipe.arena.harness.syntax == "compact")
+        primed = await self._train(PRIMING, start, s.designer_steps, lambda: share * self._time_left(like))
+        await self._gate.measure(primed)
+        return primed
 
     async def _is_too_weak_for_rl(self, checkpoint: str) -> bool:
         s = self._settings
-        if s.rig or (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
+        if s.rig or s.grow or (s.warm_share, s.warm_steps, s.rl_steps) != (None, None, None):
             return False
         can_warm = any(step["episodes"] for step in self._run.steps(WARM))
         solved = success_rate(await self._judge.results(checkpoint, "validation")).mean

@@ -58,6 +58,7 @@ async def learn(
                 _metrics(batch, update, rate, engine.computed_tokens - sampled, time.monotonic() - started)
             )
             if run:
+                run.add_episodes(batch.asides, "")
                 run.add_step(stage.name, steps[-1], batch.examples, batch.episodes)
             if run and time.monotonic() - saved_at > _SNAPSHOT_EVERY_S:
                 with whole(run.snapshot(stage.name)) as path:
@@ -112,5 +113,5 @@ def _metrics(
         "gradient_norm": update.gradient_norm,
         "mean_gap": update.mean_gap,
         "max_gap": update.max_gap,
-        **batch.rigging,
+        **batch.metrics,
     }

@@ -15,7 +15,7 @@ from huerto.rigger.acceptance import OneGroup
 from huerto.rigger.case import Proposer, unrigged
 from huerto.rigger.proposers import search
 from huerto.rigger.rigger import Rigger
-from huerto.settings import TrainSettings
+from huerto.settings import RIGGED_GROUP, TrainSettings
 from huerto.training.advantages import credit_for
 from huerto.training.batches import Source
 from huerto.training.corpus import Pieces, split_code
@@ -24,6 +24,7 @@ from huerto.training.embargo import Embargo
 from huerto.training.lessons import Lessons
 from huerto.training.observations import Observations
 from huerto.training.order import TaskOrder
+from huerto.training.plot import Nursery, Plot
 from huerto.training.reference import Reference
 from huerto.training.replay import Replay
 from huerto.training.retention import Kept
@@ -31,6 +32,7 @@ from huerto.training.rigging import TRIES, Rigging
 from huerto.training.sources import Demonstrations, Rollouts, adding
 from huerto.types import Policy, Task
 
+PRIMING = "designer"
 PRETRAINING, WARM, LONGER, RL, CONTROL = "pretraining", "warm-start", "longer-warm-start", "rl", "control"
 
 
@@ -52,6 +54,7 @@ class Recipe:
     teacher: Policy | None = None
     detours: Detours | None = None
     propose: Proposer = search
+    plot: Plot | None = None  # with --grow
 
     def learning_rate(self, stage: str, model: Model) -> float:
         s = self.settings
@@ -81,12 +84,12 @@ class Recipe:
             forks = s.group_size // 2 * (s.credit == "tree")
             rigging = self._rigging(policy, order.tasks) if s.rig else None
             lessons = self._lessons(policy, learner, open_start)
-            source = Rollouts(stage, order, lessons, s.group_size, forks, rigging)
+            curriculum = self._nursery(policy).curriculum(lessons, rigging) if self.plot else rigging
+            source = Rollouts(stage, order, lessons, s.group_size, forks, curriculum)
         else:
             taught = self.teacher and TaughtPolicy(self.teacher, policy.chat, policy.max_context)
-            source = Demonstrations(
-                stage, order, self.arena, policy.chat, self._embargo, taught, self.detours
-            )
+            shown = Demonstrations(stage, order, self.arena, policy.chat, self._embargo, taught, self.detours)
+            source = self._nursery(policy).priming(shown) if stage == PRIMING else shown
         share = s.replay_share(len(self.kept))
         return (
             adding(source, Replay.of(self.kept, self.general_text, policy, self._embargo, share, order))
@@ -95,8 +98,17 @@ class Recipe:
         )
 
     def _rigging(self, policy: Policy, tasks: Sequence[Task]) -> Rigging:
-        test, pool = OneGroup(self.settings.group_size), [unrigged(task)[0] for task in tasks]
+        s, pool = self.settings, [unrigged(task)[0] for task in tasks]
+        test = OneGroup(max(s.group_size, RIGGED_GROUP) if s.grow else s.group_size)
         return Rigging(Rigger(self.arena, policy, self.propose, test, TRIES, pool))
+
+    def _nursery(self, policy: LocalPolicy) -> Nursery:
+        assert self.plot
+        known = [*self.tasks, *(t for k in self.kept for t in k.tasks if t.split != "train")]
+        texts, embargo = self._split_code
+        return Nursery(
+            self.settings, self.plot, self.arena, policy, known, texts or [self.general_text], embargo
+        )
 
     def _code(self, model: Model) -> Pieces:
         if not (texts := self._split_code[0]):

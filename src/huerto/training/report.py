@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from huerto.designer.harvest import Harvest
 from huerto.evals.comparison import compare_results
 from huerto.evals.results import Result, by_kind, exact_rate, success_rate
 from huerto.monitors.alarms import Alarm
@@ -60,6 +61,12 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Grown(Harvest):
+    shares: dict[str, float]  # of the work, by source
+    turns: list[float]  # of the Agent's episodes, in each quarter of RL's steps
+
+
+@dataclass(frozen=True)
 class Report(Outcome):
     run: str
     harness: str
@@ -74,3 +81,4 @@ class Report(Outcome):
     alarms: list[Alarm] = field(default_factory=list)
     retained: Retained | None = None  # by the promoted checkpoint
     chart: str | None = None  # of RL's reward terms and monitors
+    grown: Grown | None = None

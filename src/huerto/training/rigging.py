@@ -1,15 +1,18 @@
 """Rigs tasks as they are trained on. The rollouts that are learned from are the rigger's observations."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from huerto.designer.designer import Brief
 from huerto.rigger.acceptance import is_in_band
 from huerto.rigger.case import unrigged
+from huerto.rigger.diagnosis import Diagnosis
 from huerto.rigger.rigger import Rigger
 from huerto.tasks.files import nest_data, nest_from
 from huerto.tasks.splits import draw
 from huerto.tasks.wrappers import Nest, wrapped
-from huerto.training.batches import Played
+from huerto.training.batches import Batch, Played
 from huerto.training.order import Steps
 from huerto.types import Task
 
@@ -27,7 +30,7 @@ class Rigging:
         for step in steps:
             self._nests |= step.get("rigged", {})
 
-    async def play(self, given: Task, label: str) -> Played:
+    async def play(self, given: Task, place: int, label: str) -> Played:
         """The plain group if there was one, since corrections rest on it, and the rigged one that teaches."""
         task, from_file = unrigged(given)
         earlier: Nest = nest_from(self._nests[task.id]) if task.id in self._nests else from_file
@@ -38,5 +41,18 @@ class Rigging:
         kept = case.accepted.nest if case.accepted and is_in_band(case.accepted.rate) else ()
         changed = {task.id: nest_data(kept)} if kept != earlier else {}
         self._nests |= changed
-        spent = sum(len(trial.episodes) for trial in case.trials if trial not in taught)
-        return Played([(wrapped(case.task, trial.nest), trial.episodes) for trial in taught], changed, spent)
+        spent = [episode for trial in case.trials if trial not in taught for episode in trial.episodes]
+        briefs = []
+        if not case.accepted and case.plain.verdict == "too hard" and case.win:
+            briefs.append(Brief(task.id, task.cluster, Diagnosis.of(case.plain, case.win.moves).words()))
+        groups = [(wrapped(case.task, trial.nest), trial.episodes) for trial in taught]
+        return Played(groups, changed, spent, briefs)
+
+    def finish(self, batch: Batch, played: Mapping[int, Played]) -> Batch:
+        visits = played.values()
+        metrics = {
+            "wrapped_groups": sum(bool(task.spec.wrappers) for each in visits for task, _ in each.groups),
+            "passed_over": sum(len(each.passed_over) for each in visits),
+            "rigged": {id: nest for each in visits for id, nest in each.rigged.items()},
+        }
+        return replace(batch, metrics={**batch.metrics, **metrics})

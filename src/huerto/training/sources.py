@@ -11,12 +11,11 @@ from huerto.chat.template import Chat
 from huerto.learner.examples import imitate
 from huerto.rewards.credit import has_signal
 from huerto.tasks.wrappers import has_world
-from huerto.training.batches import Batch, Played, Source
+from huerto.training.batches import Batch, Curriculum, Played, Source
 from huerto.training.demonstrations import Detours, demonstrate, demonstrate_by
 from huerto.training.embargo import Embargo
 from huerto.training.lessons import Lessons
 from huerto.training.order import Steps, TaskOrder
-from huerto.training.rigging import Rigging
 from huerto.training.stream import first_finished
 from huerto.types import Episode, Example, Policy, Task
 
@@ -35,39 +34,36 @@ class Rollouts:
     lessons: Lessons
     group_size: int
     forks: int = 0
-    rigging: Rigging | None = None
+    curriculum: Curriculum | None = None
 
     async def __call__(self, steps: Steps) -> AsyncGenerator[Batch]:
         order, lessons = self.order, self.lessons
-        if self.rigging:
-            self.rigging.resume(steps)
+        if self.curriculum:
+            self.curriculum.resume(steps)
         # Most of the bound is slack, so that only the slowest groups outlive it.
         ahead = math.ceil(order.per_step * lessons.max_staleness / 4)
         stream = first_finished(self._play, order.places_left(steps), order.per_step, ahead)
         async with aclosing(stream):
             async for played in stream:
                 for _ in range(_MAX_REFILLS * lessons.objective.refills):
-                    if sum(has_signal(each.groups[-1][1]) for each in played.values()) < order.per_step:
+                    taught = (has_signal(group) for each in played.values() for _, group in each.groups[-1:])
+                    if sum(taught) < order.per_step:
                         played |= await anext(stream)
                 yield self._batch(played)
 
     def _batch(self, played: dict[int, Played]) -> Batch:
-        tasks, groups = zip(*(group for each in played.values() for group in each.groups), strict=True)
-        batch = replace(self.lessons.batch(dict(enumerate(groups)), tasks.__getitem__), places=tuple(played))
-        if not self.rigging:
+        groups = [group for each in played.values() for group in each.groups]
+        episodes = {number: group for number, (_, group) in enumerate(groups)}
+        batch = self.lessons.batch(episodes, lambda number: groups[number][0]) if groups else Batch([], [])
+        batch = replace(batch, places=tuple(played))
+        if not self.curriculum:
             return batch
-        rigging = {
-            "groups": len(groups),
-            "wrapped_groups": sum(bool(task.spec.wrappers) for task in tasks),
-            "passed_over": sum(each.passed_over for each in played.values()),
-            "rigged": {id: nest for each in played.values() for id, nest in each.rigged.items()},
-        }
-        return replace(batch, rigging=rigging)
+        return self.curriculum.finish(replace(batch, metrics={"groups": len(groups)}), played)
 
     async def _play(self, place: int) -> Played:
         task, label = self.order.task(place), f"{self.name}/{self.order.seed}/{place}"
-        if self.rigging:
-            return await self.rigging.play(task, label)
+        if self.curriculum:
+            return await self.curriculum.play(task, place, label)
         return Played([(task, await self._group(task, label))])
 
     async def _group(self, task: Task, label: str) -> list[Episode]:

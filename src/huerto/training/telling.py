@@ -20,6 +20,9 @@ def show(progress: Progress, stage: Stage, steps: list[dict[str, Any]], left_s: 
         figures["entropy"] = f"{fmean(step['entropy'] for step in recent):.3f}"
         if "wrapped_groups" in recent[-1]:
             figures["rigged"] = f"{fmean(step['wrapped_groups'] / _groups(step) for step in recent):.0%}"
+        if "designs" in recent[-1]:
+            admitted = {d["id"] for step in steps for d in step["designs"] if "refusal" not in d}
+            figures["designed"] = str(len(admitted))
     elif recent:
         figures["loss"] = f"{fmean(step['loss'] for step in recent):.2f}"
     if recent:
@@ -38,6 +41,11 @@ def explain(progress: Progress, stage: Stage, steps: list[dict[str, Any]]) -> No
     """Says why, if a stage learned nothing or lost episodes."""
     if unscored := sum(step["unscored"] for step in steps):
         progress.say(f"{stage.name}: {unscored} episodes could not be scored, and were left out.")
+    if failures := [reason for step in steps for reason in step.get("failures", ())]:
+        progress.say(
+            f"{stage.name}: {len(failures)} episodes of the Designer, or in its programs, could not be "
+            f"scored. The last: {failures[-1]}"
+        )
     expired = sum(step.get("expired_turns", 0) for step in steps)
     if expired > _FEW_EXPIRED * sum(step["episodes"] for step in steps):
         progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")

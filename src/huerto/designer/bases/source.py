@@ -172,21 +172,29 @@ class Desk(_Base):
         name, *values = move if isinstance(move, (list, tuple)) and move else [move]
         if name not in self.tools:
             raise TypeError(f"draw calls {name!r}, but the tools are {', '.join(self.tools)}")
-        return name, dict(inspect.signature(getattr(self, name)).bind(*values).arguments)
+        if len(values) > len(names := _parameters(inspect.unwrap(getattr(self, name)))):
+            raise TypeError(f"draw calls {name} with too many arguments")
+        return name, dict(zip(names, values, strict=False))
 
     def _last_action(self, answer: Any) -> Any:
         return self._action(("submit", answer if type(answer) is int else shown(answer)))
 
 
+def _parameters(method: Any) -> tuple[str, ...]:
+    """A class is built anew for each episode, and inspect.signature would be most of the cost."""
+    code = method.__code__
+    return tuple(code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount])
+
+
 def _tool(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-    signature = inspect.signature(method)
-    untyped = [key for key, p in signature.parameters.items() if p.annotation is p.empty][1:]
+    names = _parameters(method)
+    untyped = [key for key in names if key not in method.__annotations__]
 
     @functools.wraps(method)
     def tool(self: Desk, /, *values: Any, **named: Any) -> Any:
         if self._is_busy:  # the program's own call, which takes no turn
             return method(self, *values, **named)
-        given = {key: named[key] for key in signature.parameters if key in named}
+        given = {key: named[key] for key in names if key in named}
         plain = {key: read(value) if key in untyped else value for key, value in given.items()}
         return self._play((name, given), lambda: method(self, **plain))
 

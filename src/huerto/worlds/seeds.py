@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from huerto.errors import InputError
@@ -16,6 +17,7 @@ from huerto.worlds.worlds import Worlds, blocking
 MAX_TASKS = 100_000
 _MAX_COMPARED, _MIN_DISTINCT = 2000, 10
 _SLOW = ("textworld", "openenv")
+_BENCHMARKS = {"human-eval": 164, "bfcl": 200}  # their problems, of which a seed names one
 
 
 def world_tasks(name: str, worlds: Worlds, count: int, settings: Mapping[str, Any]) -> list[Task]:
@@ -28,6 +30,8 @@ def world_tasks(name: str, worlds: Worlds, count: int, settings: Mapping[str, An
         worlds.granted(each[0])
     except WorldFault as fault:
         raise InputError(str(fault)) from None
+    if size := _BENCHMARKS.get(source.kind):
+        return _benchmark(each[0], size, min(count, size))
     is_compared = not (worlds.about(each[0]).real or source.kind in _SLOW)
     problems = blocking(_problems(worlds, each[:_MAX_COMPARED])) if is_compared else []
     first_with: dict[str, int] = {}
@@ -45,6 +49,13 @@ def world_tasks(name: str, worlds: Worlds, count: int, settings: Mapping[str, An
         Task(f"{short}-{world.seed}", "", Spec("", world=world), splits[cluster], cluster, short)
         for world, cluster in zip(each, clusters, strict=True)
     ]
+
+
+def _benchmark(world: World, size: int, count: int) -> list[Task]:
+    """All are held out. A sample is spread evenly, since neighbours are alike."""
+    name = world.source.replace(":", "-")
+    each = {f"{name}-{seed}": replace(world, seed=seed) for seed in (n * size // count for n in range(count))}
+    return [Task(id, "", Spec("", world=one), "held_out", id, name) for id, one in each.items()]
 
 
 async def _problems(worlds: Worlds, each: Sequence[World]) -> list[str]:

@@ -23,6 +23,8 @@ LIBRARIES = {
     "reasoning-gym": "reasoning_gym",
     "textworld": "textworld",
     "openenv": "websockets",
+    "human-eval": "human_eval",
+    "bfcl": "mpmath",
 }
 _FILE = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 _MAX_FILE_BYTES = 8 << 20

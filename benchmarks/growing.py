@@ -167,7 +167,7 @@ def tally(name: str, designs: list[Design]) -> None:
 
 
 def designer(options) -> None:
-    """Both are then played by the trained Agent, on the same documents, so only the Designer differs."""
+    """Both then write from the same documents, and one Agent plays for both, so only the Designer differs."""
 
     async def race() -> None:
         flags = {"grow": True, "rig": False, "tasks_per_step": 1}
@@ -227,9 +227,7 @@ def luck(options) -> None:
         )
         garden.file(design).write_text(program)
         design = replace(design, chance=await chance_of(bed.worlds, garden.file(design)))
-        designer = Designer(
-            Writer.of(None, arena.harness, 0, is_small=True), garden, arena, ScriptedPolicy(script)
-        )
+        designer = Designer(Writer.of(None, arena.harness, 0), garden, arena, ScriptedPolicy(script))
         found = []
         for trial in range(options.trials):
             shifted = Shifted(bed, trial * bed.plays)

@@ -29,7 +29,8 @@ HINT = "Carry the tens."
 
 
 def fenced(program):
-    return f"Here it is:\n```python\n{program}\n```\nEnjoy."
+    thought = f"<think>\n```python\nclass Sketch: {'.' * 900}\n```\n</think>"
+    return f"{thought}Here it is:\n```python\n{program}\n```\nEnjoy."
 
 
 def strong(first_drafts):
@@ -39,7 +40,7 @@ def strong(first_drafts):
     def answer(request):
         system, asked, last = (request["messages"][n]["content"] for n in (0, 1, -1))
         if "hint on how" in last:
-            return completion(text=HINT)
+            return completion(text=f"<think>Hm.</think>{HINT}")
         if "new environment" in system:
             assert json.loads(asked)["skill"]
             return completion(text=fenced(SUM if last.startswith("Refused") else next(drafts, SUM)))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from huerto.agents.harness import Harness
 from huerto.designer.bugs import Bugs
 from huerto.designer.drafting import Writer
 from huerto.designer.garden import Garden
@@ -28,9 +29,7 @@ def drafts(arena, tasks, folder, *edits):
             else [Call("edit", dict(zip(("path", "old", "new"), next(replies), strict=True)))]
         )
 
-    writer = Writer.of(
-        ScriptedPolicy(script), replace(arena.harness, max_redraws=0), len(edits) - 1, is_small=False
-    )
+    writer = Writer.of(ScriptedPolicy(script), Harness.for_syntax("native"), len(edits) - 1)
     order = bugs.commission("bug", str, random.Random(0), "shop/shop.py::total")
     return asyncio.run(writer.write(order, "bug_0", "cohort"))[0]
 

@@ -27,7 +27,7 @@ def test_luck_earns_nothing_on_average_though_the_hint_teaches_to_guess_well(pla
     for rate in (chance * share for share in (0, 0.3, 0.7, 0.9, 1)):
         mean = 0
         for wins in range(plays + 1):
-            regret = (chance - wins / plays) * (chance < wins / plays < 1)
+            regret = (chance - wins / plays) * (chance < wins / plays)
             mean += (
                 comb(plays, wins)
                 * rate**wins

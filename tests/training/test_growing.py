@@ -12,7 +12,9 @@ from parts import endpoint, small_tokenizer
 import huerto
 from huerto.chat.template import Chat
 from huerto.designer.design import Design
+from huerto.designer.designer import Designer
 from huerto.designer.garden import Garden
+from huerto.designer.programs import Programs
 from huerto.model.loading import load_model
 from huerto.policies.local import LocalPolicy
 from huerto.policies.scripted import ScriptedPolicy
@@ -22,6 +24,7 @@ from huerto.tasks import write_tasks
 from huerto.training.plot import Plot
 from huerto.training.recipe import PRIMING, RL, Recipe
 from huerto.training.shares import REAL, Shares, Spent
+from huerto.worlds import Worlds
 
 
 def test_work_goes_to_the_source_that_teaches_and_real_tasks_keep_their_floor():
@@ -128,3 +131,13 @@ def test_a_run_grows_with_a_frozen_designer_and_only_real_tasks_judge_it(shop_ta
         json.loads(line)["task"] for path in (tmp_path / "run/results").iterdir() for line in path.open()
     }
     assert judged <= {task.id for task in shop_tasks}
+
+
+def test_a_program_that_crashes_in_its_trial_costs_the_designer_and_stops_nothing(arena, tmp_path):
+    bed = Programs(garden := Garden(tmp_path), Worlds.of(arena.projects), None, is_small=False, plays=2)
+    designer = Designer(None, garden, arena, ScriptedPolicy(lambda *_: "boom"))
+    for id, text in {"step": SUM.replace("action.strip()", "str(int(action))"), "load": "1 / 0"}.items():
+        garden.file(design := Design(id, "game", "", "", 0, ())).write_text(text)
+        visited = asyncio.run(designer.visit(bed, design, "trial")).design
+        assert visited.reward < 0 and "Error" in visited.problem
+    assert garden.pool(["game"]) == []

@@ -17,7 +17,6 @@ from huerto.designer.garden import Garden
 from huerto.designer.harvest import Harvest
 from huerto.designer.programs import Programs
 from huerto.errors import HuertoError
-from huerto.policies.endpoint import EndpointPolicy
 from huerto.progress import Progress
 from huerto.settings import NO_CORPUS, DesignerSettings, DesignSettings
 from huerto.store.files import new_folder
@@ -47,8 +46,7 @@ async def _design_all(
     with open_projects(s, progress) as projects:
         progress.show("loading the policy", 0)
         async with open_writer(s) as writer, open_policy(s, tools, progress) as (policy, harness):
-            is_small = harness.syntax == "compact" and not isinstance(policy, EndpointPolicy)
-            writer = writer or Writer.of(policy, harness, s.mends, is_small=is_small)
+            writer = writer or Writer.of(policy, harness, s.mends)
             designer = Designer(writer, garden, Arena(harness, projects, tools), policy, s.memory)
             bed = Programs(garden, Worlds.of(projects), corpus, writer.is_small)
             for round, first in enumerate(range(0, s.count, s.cohort)):
@@ -71,4 +69,4 @@ def corpus_named(name: str) -> Corpus | None:
 async def open_writer(settings: DesignerSettings) -> AsyncIterator[Writer | None]:
     flag, harness = "--designer-key-env", Harness.for_syntax("native")
     async with open_endpoint(settings.designer, settings.designer_key_env, flag) as policy:
-        yield Writer.of(policy, harness, settings.mends, is_small=False) if policy else None
+        yield Writer.of(policy, harness, settings.mends) if policy else None

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from huerto.agents.arena import Arena
+from huerto.agents.arena import Arena, together
 from huerto.chat.wire import call_words
 from huerto.designer import briefs
 from huerto.designer.design import BUG, Design
 from huerto.designer.drafting import Commission, refused
 from huerto.designer.garden import Garden
+from huerto.designer.guessing import upper_rate
+from huerto.evals.guessing import guesser
 from huerto.sandbox import Workspace
 from huerto.tasks import project_of
 from huerto.tasks.mutate import outermost
@@ -26,6 +28,7 @@ from huerto.tools.toolbox import TOOLS
 from huerto.types import Call, Offer, Stage, Task
 
 _MAX_LINES, _MAX_SMALL_LINES = 200, 16
+_GUESSES = 8
 _REPAIR_TURNS = 3  # test, edit and finish
 _NOT_CAUGHT = {
     "unfit": ("uncaught", "No test fails each time because of it, or they cannot run. Change a result."),
@@ -102,10 +105,20 @@ class Bugs:
         found = await asyncio.to_thread(_proved, target, desk.workspace, design, in_words(stage))
         if isinstance(found, str):
             return refused(design, *_NOT_CAUGHT[found])
+        design = replace(design, bug=found, chance=await self._chance(found))
         if self.garden.twin_of(design.behaviour) or found.spec.patch in self._patches:
-            return refused(design, "duplicate", "There is a task with this bug. Write another.")
-        self.garden.add([design := replace(design, bug=found)])
+            return refused(
+                replace(design, bug=None), "duplicate", "There is a task with this bug. Write another."
+            )
+        self.garden.add([design])
         return design
+
+    async def _chance(self, task: Task) -> float:
+        """Of random edits, with a standard error added."""
+        groups = await together(
+            self.arena.play(guesser(self.arena, task, seed), task, 1, "chance") for seed in range(_GUESSES)
+        )
+        return upper_rate(sum(bool(episode.success) for [episode] in groups), _GUESSES)
 
     @cached_property
     def _patches(self) -> set[str]:

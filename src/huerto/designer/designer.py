@@ -10,9 +10,11 @@ from huerto.designer import briefs
 from huerto.designer.design import Design
 from huerto.designer.drafting import Commission, Writer
 from huerto.designer.garden import Garden
-from huerto.designer.pay import earned, regret_of
+from huerto.designer.pay import REFUSED, earned, regret_of
+from huerto.errors import passing_over_faults
 from huerto.tasks.wrappers import Nest, wrapped
 from huerto.types import Episode, Hint, Policy, Task
+from huerto.worlds import WorldFault
 
 _SPARE_TURNS = 2
 _FIRST_SEED = 1000  # admission used those below
@@ -77,25 +79,38 @@ class Designer:
         self.garden.add(designs := [design for drafts, _ in written for design in drafts])
         return designs, [episode for _, episode in written]
 
+    def arena_for(self, design: Design) -> Arena:
+        """With the turns that it needs."""
+        turns = max(self.arena.harness.max_turns, 0 if design.bug else design.horizon + _SPARE_TURNS)
+        return replace(self.arena, harness=replace(self.arena.harness, max_turns=turns))
+
     async def visit(self, bed: Bed, design: Design, label: str) -> Visit:
         """The first decides the Designer's pay. A hint is tried only where the Agent alone beats guessing."""
-        first = _FIRST_SEED + design.visits * bed.plays
+        first, arena = _FIRST_SEED + design.visits * bed.plays, self.arena_for(design)
         tasks, label = [bed.task(design, first + n) for n in range(bed.plays)], f"{label}/{design.id}"
-        turns = max(self.arena.harness.max_turns, design.horizon + _SPARE_TURNS * (not design.bug))
-        arena = replace(self.arena, harness=replace(self.arena.harness, max_turns=turns))
 
         async def play(nest: Nest) -> list[Episode]:
             jobs = (arena.play(self.agent, wrapped(t, nest), 1, f"{label}/{n}") for n, t in enumerate(tasks))
             return [replace(episode, group=label) for [episode] in await together(jobs)]
 
-        plain, hinted = await play(()), list[Episode]()
-        wins = sum(bool(episode.success) for episode in plain)
-        # Left out, the episodes in which it crashes would flatter the rest.
-        rate = None if any(episode.success is None for episode in plain) else wins / len(plain)
-        if rate is not None and not design.visits:
-            hinted = await play((Hint(design.hint),)) if design.hint and design.chance < rate < 1 else []
-            regret = regret_of(plain, hinted, design.hint) if hinted else 0.0
-            reward = earned(wins, len(plain), design.chance, regret)
-            design = replace(design, win_rate=rate, regret=regret, reward=reward)
+        plain, hinted, rate = list[Episode](), list[Episode](), None
+        with passing_over_faults():
+            try:
+                plain = await play(())
+                for task, episode in zip(tasks, plain, strict=True):
+                    if episode.success is None and not design.bug:  # a replay shows whose fault it was
+                        await arena.win(task, tuple(turn.calls for turn in episode.turns))
+            except WorldFault as fault:
+                design = replace(
+                    design, problem=str(fault), reward=design.reward if design.visits else REFUSED
+                )
+        # Left out, the episodes that were not scored could flatter the rest.
+        if plain and None not in (outcomes := [episode.success for episode in plain]):
+            rate = (wins := outcomes.count(True)) / len(plain)
+            if not design.visits:
+                hinted = await play((Hint(design.hint),)) if design.hint and rate > design.chance else []
+                regret = regret_of(plain, hinted, design.hint) if hinted else 0.0
+                reward = earned(wins, len(plain), design.chance, regret)
+                design = replace(design, win_rate=rate, regret=regret, reward=reward)
         self.garden.add([design := replace(design, visits=design.visits + 1, last_rate=rate)])
         return Visit(design, tasks[0], plain, hinted)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
+from huerto.chat.calls import without_reasoning
 from huerto.designer.design import Design
 from huerto.designer.pay import REFUSED
 from huerto.errors import passing_over_faults
@@ -35,7 +36,8 @@ class Writer:
     is_small: bool  # it is told little, builds on the bases, and does not reason
 
     @classmethod
-    def of(cls, policy: Policy, harness: Harness, mends: int | None, *, is_small: bool) -> Writer:
+    def of(cls, policy: Policy, harness: Harness, mends: int | None) -> Writer:
+        is_small = is_taught(harness)
         turns = 1 + (2 * (not is_small) if mends is None else mends)
         tokens = 192 if is_small else 8192
         limits = replace(harness, max_turns=turns, max_stuck_turns=turns, max_turn_tokens=tokens)
@@ -50,11 +52,18 @@ class Writer:
             asked = (*episode.messages, Message("user", _ASK_FOR_A_HINT))
             sampling = self.harness.sampling(episode.turns[-1].sampling.seed + 1)
             sampling = replace(sampling, max_tokens=_HINT_TOKENS) if self.is_small else sampling
-            with passing_over_faults():  # it teaches without one too
+            with passing_over_faults(), self.policy.seat():  # it teaches without one too
                 turn = await self.policy.act(asked, replace(order.offer, prose=True), sampling)
                 episode = replace(episode, messages=(*asked, Message("assistant", turn.text, (), turn)))
-                env.drafts[-1] = replace(env.drafts[-1], hint=" ".join(turn.text.split())[:_MAX_HINT_CHARS])
+                env.drafts[-1] = replace(
+                    env.drafts[-1], hint=" ".join(without_reasoning(turn.text).split())[:_MAX_HINT_CHARS]
+                )
         return env.drafts, episode
+
+
+def is_taught(harness: Harness) -> bool:
+    """A model with tool calls of its own is taken to write programs untaught."""
+    return harness.syntax == "compact"
 
 
 def refused(design: Design, kind: str, problem: str) -> Design:

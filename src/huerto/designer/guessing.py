@@ -34,7 +34,12 @@ class Luck:
 
     @property
     def chance(self) -> float:
-        return min(self.rate + math.sqrt(self.rate * (1 - self.rate) / max(self.plays, 1)), 1)
+        return upper_rate(self.wins, max(self.plays, 1))
+
+
+def upper_rate(wins: int, plays: int) -> float:
+    """With one standard error added."""
+    return min((wins + math.sqrt(wins * (1 - wins / plays))) / plays, 1)
 
 
 async def best_luck(

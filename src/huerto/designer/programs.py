@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from huerto.chat.calls import without_reasoning
 from huerto.designer import briefs
 from huerto.designer.admission import admit
 from huerto.designer.bases import SKILLS, file_text, lay_bases
@@ -52,10 +53,10 @@ class Programs:
         return Task(f"{design.id}-{seed}", "", spec, "train", design.id, design.skill, design.lineage)
 
     async def _judge(self, blank: Design, calls: Sequence[Call]) -> Design:
-        if len(reply := calls[0].arguments["text"]) > MAX_CHARS:
+        if len(reply := without_reasoning(calls[0].arguments["text"])) > MAX_CHARS:
             return refused(blank, "size", f"It has over {MAX_CHARS:,} characters. Write less.")
         program = max(_BLOCK.findall(reply) or [reply], key=lambda text: ("class " in text, len(text)))
-        design = replace(blank, text=program.strip().encode(errors="replace").decode())
+        design = replace(blank, text=program.replace("\r\n", "\n").strip().encode(errors="replace").decode())
         if twin := self._near(design):
             return _copy(design, twin)
         (file := self.garden.file(design)).write_text(file_text(design.text), encoding="utf-8")

@@ -150,8 +150,9 @@ class Run:
         with self._db:
             self._insert([replace(episode, id=prefix + episode.id) for episode in episodes], None)
 
-    def steps(self, stage: str) -> list[dict[str, Any]]:
-        rows = self._db.execute("SELECT metrics FROM steps WHERE stage = ? ORDER BY number", (stage,))
+    def steps(self, stage: str, skip: int = 0) -> list[dict[str, Any]]:
+        query = "SELECT metrics FROM steps WHERE stage = ? ORDER BY number LIMIT -1 OFFSET ?"
+        rows = self._db.execute(query, (stage, skip))
         return [json.loads(metrics) for (metrics,) in rows]
 
     def journal(self, stage: str, skip: int) -> Iterator[tuple[list[Example], dict[str, Any]]]:

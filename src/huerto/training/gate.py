@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -23,6 +24,7 @@ class Gate:
     open_model: Callable[[str], Model]  # by a checkpoint's name
     retained: dict[str, Retained] = field(default_factory=dict)
     _watches: dict[str, Watch] = field(default_factory=dict)
+    _steps: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     _forgetting: Alarm | None = None
 
     @property
@@ -35,7 +37,8 @@ class Gate:
         judge, run = self.judge, self.judge.run
         if stage not in self._watches:
             self._watches[stage] = Watch(judge.arena.rewards, judge.episodes(start, "validation"))
-        watch, steps = self._watches[stage], run.steps(stage)
+        watch, steps = self._watches[stage], self._steps.setdefault(stage, [])
+        steps += run.steps(stage, skip=len(steps))
         for episodes in run.episodes_by_step(stage, skip=watch.steps):
             watch.step(episodes, steps[: watch.steps + 1])
         self._publish()

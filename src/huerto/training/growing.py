@@ -9,6 +9,7 @@ from huerto.agents.arena import together
 from huerto.designer.design import Design
 from huerto.designer.designer import Bed, Brief, Designer, Visit
 from huerto.designer.garden import VISITS, design_data, design_from
+from huerto.errors import passing_over_faults
 from huerto.learner.examples import reinforce
 from huerto.rewards.credit import over
 from huerto.training.batches import Batch, Played
@@ -41,7 +42,7 @@ class Growing:
     shares: Shares
     group_size: int
     cohort: int
-    real_every: int  # places, so that each update has a real task
+    real_every: int  # places, so that real tasks are in every few updates
     recall: Callable[[str], Episode] | None  # a stored episode. None if the Designer is frozen
     _results: dict[int, _Result] = field(default_factory=dict)  # by place, until their step
     _running: Counter[str] = field(default_factory=Counter)
@@ -135,19 +136,33 @@ class Growing:
         async def rig() -> None:
             for design in hard:
                 assert self.rigging
-                rigged.append(await self.rigging.play(bed.task(design, 0), place, f"{label}/rigged"))
+                roomy = replace(
+                    self.rigging, rigger=replace(self.rigging.rigger, arena=designer.arena_for(design))
+                )
+                with passing_over_faults():
+                    rigged.append(await roomy.play(bed.task(design, 0), place, f"{label}/rigged"))
                 garden.add([replace(design, visits=VISITS)])
 
-        await together([sow(), visit(), rig()])
+        if self.lessons.max_staleness:  # the Agent's episodes would expire while the Designer writes
+            await sow()
+            await together([visit(), rig()])
+        else:
+            await together([sow(), visit(), rig()])
         garden.add(paid := [replace(garden.designs[design.id], is_paid=True) for design in last])
         self._unpaid[name] = [design.id for design in designs]
         played = Played(
-            [*((v.task, v.episodes) for v in visits), *(group for each in rigged for group in each.groups)],
+            [
+                *((v.task, v.episodes) for v in visits if v.episodes),
+                *(group for each in rigged for group in each.groups),
+            ],
             {id: nest for each in rigged for id, nest in each.rigged.items()},
             [*(e for v in visits for e in v.hinted), *(e for each in rigged for e in each.passed_over)],
         )
         changed = [garden.designs[design.id] for design in (*last, *again, *hard, *designs)]
-        return played, _Result(_spent(name, played, drafts), changed, drafts, paid)
+        # Wins that guessing explains teach nothing, and nor does a cohort with nothing to play.
+        lessons = tuple(lesson_of(v.episodes) * ((v.design.last_rate or 0) > v.design.chance) for v in visits)
+        spent = replace(_spent(name, played, drafts), lessons=lessons or (0.0,))
+        return played, _Result(spent, changed, drafts, paid)
 
     def _pay(self, cohort: Sequence[Design], beside: Sequence[Episode]) -> list[Example]:
         """Each draft against its cohort, which is of one skill. The loss corrects for the updates since."""
@@ -170,6 +185,5 @@ def _spent(source: str, played: Played, drafts: Sequence[Episode] = ()) -> Spent
     groups = [group for _, group in played.groups]
     episodes = [episode for group in groups for episode in group]
     tokens = max(tokens_of([*episodes, *played.passed_over, *drafts]), 1)
-    # A cohort with nothing to play taught nothing.
-    lessons = tuple(map(lesson_of, groups)) or (0.0,)
+    lessons = tuple(map(lesson_of, groups))
     return Spent(source, tokens, lessons, sum(len(episode.turns) for episode in episodes), len(episodes))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from huerto.agents.arena import Arena
+from huerto.designer.drafting import is_taught
 from huerto.evals.comparison import compare_results
 from huerto.evals.guessing import GUESSER, guesser
 from huerto.evals.results import success_rate
@@ -106,7 +107,8 @@ class Job:
         versus = None
         warm_steps, rl_steps = len(self._warm_steps()), len(self._run.steps(RL))
         if s.control and rl_steps:
-            name = await self._train(CONTROL, warm, None, lambda: seconds_of(self._run.steps(RL)))
+            spent_s = seconds_of(self._run.steps(PRIMING) + self._run.steps(RL))
+            name = await self._train(CONTROL, warm, None, lambda: spent_s)
             versus = compare_results(*[await judge.results(n, "held_out") for n in (name, best)])
         return Report(
             **vars(outcome),
@@ -127,11 +129,10 @@ class Job:
         )
 
     async def _prime(self, start: str, like: str) -> str:
-        """A model with calls of its own is taken to write programs untaught."""
         s = self._settings
         if not s.grow or s.designer:
             return start
-        share = _WARM_SHARE * (self._recipe.arena.harness.syntax == "compact")
+        share = _WARM_SHARE * is_taught(self._recipe.arena.harness)
         primed = await self._train(PRIMING, start, s.designer_steps, lambda: share * self._time_left(like))
         await self._gate.measure(primed)
         return primed

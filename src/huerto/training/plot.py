@@ -94,9 +94,7 @@ class Nursery:
 
     @cached_property
     def _writer(self) -> Writer:
-        harness = self.arena.harness
-        is_small = harness.syntax == "compact"
-        return self.plot.frozen or Writer.of(self.policy, harness, self.settings.mends, is_small=is_small)
+        return self.plot.frozen or Writer.of(self.policy, self.arena.harness, self.settings.mends)
 
     def _programs(self, garden: Garden) -> Programs:
         corpus = self.plot.corpus

@@ -55,10 +55,10 @@ def test_each_problem_is_one_held_out_task_that_its_solution_wins(worlds, reques
     request.getfixturevalue("problems_file" if name == HUMAN_EVAL else "bfcl")
     tasks = world_tasks(name, worlds, 1000, {})
     assert [(task.spec.world.seed, task.split) for task in tasks] == [(n, "held_out") for n in range(size)]
-    assert (sample := world_tasks(name, worlds, 4, {})) == tasks[:: size // 4]
-    for task in sample[:2]:
+    assert world_tasks(name, worlds, 4, {}) == tasks[:: size // 4]
+    for task in tasks[:2]:
         assert play(worlds, task.spec.world, then_solve=True)[0] is True
-        assert play(worlds, task.spec.world, "")[0] is False
+        assert play(worlds, task.spec.world, "", "")[0] is False
     with pytest.raises(InputError, match="has no"):
         world_tasks(f"{name}s", worlds, 1, {})
 

@@ -62,7 +62,7 @@ class BfclEnv:
     def solution(self) -> list[str]:
         """A request that has had calls is taken to have had the right ones."""
         now = len(self._turns) - 1
-        left = [[] if self._turns[now] else self._truth[now], *self._truth[now + 1 :]]
+        left: list[list[str]] = [[] if self._turns[now] else self._truth[now], *self._truth[now + 1 :]]
         return [action for calls in left for action in [f"[{', '.join(calls)}]"] * bool(calls) + ["done"]]
 
     def _run(self, calls: list[tuple[str, str]]) -> tuple[str, float | None]:

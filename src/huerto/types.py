@@ -104,7 +104,7 @@ Moves = tuple[tuple[Call, ...], ...]  # the calls of several turns
 class World:
     """One instance of an environment that is not a repository."""
 
-    source: str  # FILE.py, FILE.py:CLASS, or KIND:NAME for gymnasium, reasoning-gym, textworld or openenv
+    source: str  # FILE.py, FILE.py:CLASS, or KIND:NAME for a library, such as reasoning-gym:chain_sum
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
     win: Moves = ()  # a recorded one, for an environment that has no solution of its own

@@ -14,6 +14,8 @@ def test_a_refused_program_is_mended_a_copy_is_refused_and_the_rest_is_measured(
     (corpus / "bees.md").write_text("Bees count the landmarks that they pass on the way to their flowers.\n")
     with endpoint(strong([BROKEN, BROKEN])) as (policy, requests):
         found = huerto.design(policy=policy, corpus=corpus, out=tmp_path / "out", count=3, cohort=2, mends=1)
+        played = huerto.eval(policy=policy, tasks=tmp_path / "out", env_tasks=10, split="all")
+    assert (played.tasks, played.success.mean) == (10, 0.5)
     rows = [json.loads(line) for line in (tmp_path / "out/designs.jsonl").read_text().splitlines()]
     [kept] = [row for row in rows if row["file"]]
     assert (found.proposed, found.accepted, found.in_band, found.new) == (6, 1, 1, 1)
@@ -40,3 +42,9 @@ def test_bad_input_is_refused_before_any_request(tmp_path, options, words):
     with pytest.raises(huerto.InputError, match=words):
         huerto.design(**{"policy": "http://127.0.0.1:1#m", "corpus": "none", "out": tmp_path, **options})
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_an_endpoint_that_refuses_leaves_no_folder_in_the_way(tmp_path):
+    with endpoint(lambda _: (401, {})) as (policy, _), pytest.raises(huerto.InputError, match="401"):
+        huerto.design(policy=policy, corpus="none", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

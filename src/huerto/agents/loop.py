@@ -143,7 +143,7 @@ class _Play:
                     turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
                 if offer.prose:
                     turn = replace(turn, calls=())
-                if offer.spoken and turn.text.strip() and not turn.calls:
+                if offer.spoken and turn.text.strip() and offer.spoken not in (c.name for c in turn.calls):
                     turn = replace(turn, calls=(_spoken(turn.text, offer),))
                 if not _is_futile(turn, self.messages):
                     break

@@ -1,6 +1,7 @@
 """`design`: writes a folder of environments."""
 
 import asyncio
+import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -30,13 +31,19 @@ def design(
     """Have a model write environments, and keep the sound ones. Takes the fields of `DesignSettings`."""
     s = DesignSettings.of(options)
     corpus, garden = corpus_named(s.corpus), Garden(s.out.resolve())
+    progress, is_done = progress or Progress(), False
     with new_folder(s.out):
         pass
     try:
         with open_tools(s, functions) as tools:
-            asyncio.run(_design_all(s, corpus, garden, tools, progress or Progress()))
+            asyncio.run(_design_all(s, corpus, garden, tools, progress))
+        is_done = True
     finally:  # designs are dear, so an interruption keeps what is done
         garden.write()
+        if not garden.designs:
+            shutil.rmtree(garden.folder)
+        elif not is_done:
+            progress.say(f"{s.out} holds the {len(garden.designs)} drafts that were done.")
     return Harvest.of(garden.designs.values(), str(s.out))
 
 
@@ -55,7 +62,7 @@ async def _design_all(
                 designs, episodes = await designer.sow(bed, skill, range(s.count)[first:][: s.cohort], label)
                 if not designs:
                     why = (episodes[0].score and episodes[0].score.reason) or episodes[0].ended
-                    raise HuertoError(f"The Designer wrote nothing: {why}")
+                    raise HuertoError(f"The Designer stopped answering: {why}")
                 await together(designer.visit(bed, d, label) for d in designs if s.play and not d.refusal)
             if writer.is_small and all(design.refusal for design in garden.designs.values()):
                 progress.say("A small model has to be taught to design. `huerto train --grow` does that.")

@@ -16,9 +16,11 @@ from huerto.tasks.formats.harbor import read_harbor
 from huerto.tasks.wrappers import links, moves_start
 from huerto.types import Setup, Task
 from huerto.worlds import WorldFault, Worlds, is_world, world_tasks
+from huerto.worlds.designed import is_designed
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 
+_LEAST_SEEDS = 10  # of each program in a designed folder
 _NEEDS = {
     "history": "git history with small fixes that today's tests cover",
     "several": "two tested functions of one split",
@@ -110,6 +112,17 @@ def find_tasks(
     worlds = worlds or WorldSettings.of({})
     if is_world(name):
         made = world_tasks(name, Worlds.of(projects), worlds.env_tasks, worlds.env_settings)
+        return lambda: made
+    if is_designed(Path(name)):
+        files = sorted(file for file in Path(name).glob("*.py") if file.name != "bases.py")
+        if not files:
+            raise InputError(f"{name} holds no admitted program. Design some more, into another folder.")
+        seeds = max(worlds.env_tasks // len(files), _LEAST_SEEDS)
+        made = [
+            t
+            for file in files
+            for t in world_tasks(str(file), Worlds.of(projects), seeds, worlds.env_settings)
+        ]
         return lambda: made
     if worlds.env_setting:
         raise InputError(

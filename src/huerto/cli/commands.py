@@ -126,7 +126,7 @@ def tasks_export(tasks: str, /, *, settings: Annotated[ExportSettings, FLAGS]) -
 def env_check(source: str, /, *, settings: Annotated[EnvCheckSettings | None, FLAGS] = None) -> Answer:
     """
     Args:
-        source: FILE.py, FILE.py:CLASS, or KIND:NAME for gymnasium, reasoning-gym, textworld or openenv.
+        source: FILE.py, FILE.py:CLASS, or KIND:NAME for a library, such as reasoning-gym:chain_sum.
     """
     with display() as progress:
         found = huerto.env_check(source, progress=progress, **_given(settings))

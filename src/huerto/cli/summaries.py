@@ -112,13 +112,15 @@ def rigged(r: Rigged) -> Iterator[str]:
 
 def designed(h: Harvest) -> Iterator[str]:
     skills = _counts(h.by_skill)
-    yield f"Admitted {h.accepted} of {h.proposed} designs" + f": {skills}" * bool(skills)
+    yield f"Admitted {h.accepted} of {h.proposed} drafts" + f": {skills}" * bool(skills)
     if h.refused:
         yield f"Refused: {_counts(h.refused)}"
     if h.played:
         yield f"Won 25% to 75%, and more often than by guessing: {h.in_band} of {h.played} played"
+    if h.unscored or h.without_hint:
+        yield f"Trials that failed, each with its `problem`: {h.unscored}. With no hint: {h.without_hint}"
     if h.diversity is not None:
-        yield f"Programs that are no template of the warm start: {h.new}. Diversity: {h.diversity:.2f}"
+        yield f"Programs unlike any of huerto's templates: {h.new}. Diversity: {h.diversity:.2f}"
     yield f"They are in {h.out}, and designs.jsonl there has each one's lineage, hint or refusal."
 
 

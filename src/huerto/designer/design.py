@@ -18,14 +18,14 @@ class Design:
     lineage: tuple[str, ...]
     text: str = ""  # the program, or the edits
     refusal: str = ""  # the kind
-    problem: str = ""  # the checker's message
+    problem: str = ""  # the checker's message, or why a visit was not scored
     hint: str = ""
     bug: Task | None = None
     chance: float = 0  # the win rate of the best player that only guesses
     horizon: int = 0  # turns of its solution
     behaviour: str = ""  # equal for two that play alike
     win_rate: float | None = None  # at its first visit, without the hint
-    regret: float | None = None
+    regret: float | None = None  # if the hint was tried
     reward: float | None = None  # the Designer's. None before its first visit, or if that was not scored
     visits: int = 0
     last_rate: float | None = None

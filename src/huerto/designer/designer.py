@@ -104,13 +104,15 @@ class Designer:
                 design = replace(
                     design, problem=str(fault), reward=design.reward if design.visits else REFUSED
                 )
+        if lost := [e.score.reason for e in plain if e.score and e.success is None]:
+            design = replace(design, problem=design.problem or lost[0])
         # Left out, the episodes that were not scored could flatter the rest.
         if plain and None not in (outcomes := [episode.success for episode in plain]):
             rate = (wins := outcomes.count(True)) / len(plain)
             if not design.visits:
                 hinted = await play((Hint(design.hint),)) if design.hint and rate > design.chance else []
-                regret = regret_of(plain, hinted, design.hint) if hinted else 0.0
-                reward = earned(wins, len(plain), design.chance, regret)
+                regret = regret_of(plain, hinted, design.hint) if hinted else None
+                reward = earned(wins, len(plain), design.chance, regret or 0)
                 design = replace(design, win_rate=rate, regret=regret, reward=reward)
         self.garden.add([design := replace(design, visits=design.visits + 1, last_rate=rate)])
         return Visit(design, tasks[0], plain, hinted)

@@ -17,6 +17,8 @@ class Harvest:
     proposed: int  # a mended draft counts again
     accepted: int
     played: int
+    unscored: int  # admitted, but their trial failed
+    without_hint: int
     in_band: int  # won from 25% to 75% of the time, and more often than by guessing
     refused: dict[str, int]  # by kind
     by_skill: dict[str, int]  # of the accepted
@@ -33,6 +35,8 @@ class Harvest:
             proposed=len(designs),
             accepted=len(accepted),
             played=sum(design.win_rate is not None for design in accepted),
+            unscored=sum(design.visits > 0 and design.win_rate is None for design in accepted),
+            without_hint=sum(not design.hint for design in accepted),
             in_band=sum(design.is_in_band for design in accepted),
             refused=dict(Counter(design.refusal for design in designs if design.refusal).most_common()),
             by_skill=dict(Counter(design.skill for design in accepted)),

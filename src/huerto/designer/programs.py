@@ -1,7 +1,6 @@
 """The bed in which whole environments are written."""
 
 import random
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -15,11 +14,11 @@ from huerto.designer.design import Design
 from huerto.designer.drafting import Commission, refused
 from huerto.designer.garden import Garden
 from huerto.designer.likeness import Shape, is_near
+from huerto.designer.replies import program_in
 from huerto.types import Call, Offer, Spec, Task, World
 from huerto.worlds import Worlds
 from huerto.worlds.designed import MAX_CHARS
 
-_BLOCK = re.compile(r"^ {0,3}```[^\n`]*\n(.*?)^ {0,3}```", re.DOTALL | re.MULTILINE)
 _DOCUMENT_CHARS, _SMALL_DOCUMENT_CHARS = 6000, 160
 _shape = lru_cache(maxsize=1024)(Shape.of)
 
@@ -55,8 +54,7 @@ class Programs:
     async def _judge(self, blank: Design, calls: Sequence[Call]) -> Design:
         if len(reply := without_reasoning(calls[0].arguments["text"])) > MAX_CHARS:
             return refused(blank, "size", f"It has over {MAX_CHARS:,} characters. Write less.")
-        program = max(_BLOCK.findall(reply) or [reply], key=lambda text: ("class " in text, len(text)))
-        design = replace(blank, text=program.replace("\r\n", "\n").strip().encode(errors="replace").decode())
+        design = replace(blank, text=program_in(reply).encode(errors="replace").decode())
         if twin := self._near(design):
             return _copy(design, twin)
         (file := self.garden.file(design)).write_text(file_text(design.text), encoding="utf-8")
@@ -64,6 +62,10 @@ class Programs:
             found = await admit(self.worlds, file)
             if found.kind:
                 return refused(design, found.kind, found.problem)
+            if design.skill != "reasoning" and found.horizon < 2:
+                return refused(
+                    design, "skill", f"It is won in one turn. The skill {design.skill} needs several."
+                )
             # A sibling may have been admitted meanwhile.
             if twin := self.garden.twin_of(found.behaviour) or self._near(design):
                 return _copy(design, twin)

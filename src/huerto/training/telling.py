@@ -5,7 +5,7 @@ from typing import Any
 
 from huerto.progress import Progress
 from huerto.training.loop import Stage, seconds_of
-from huerto.training.recipe import CONTROL, PRETRAINING, RL
+from huerto.training.recipe import CONTROL, PRETRAINING, PRIMING, RL
 
 _RECENT_STEPS = 5
 _FEW_EXPIRED = 0.1  # turns for each episode
@@ -51,7 +51,7 @@ def explain(progress: Progress, stage: Stage, steps: list[dict[str, Any]]) -> No
         progress.say(f"{stage.name}: {expired} turns were too old to use. Raise --max-staleness.")
     # Replay is learned even where the stage's own tasks give nothing.
     taught = (step["episodes"] and step["skipped_groups"] < _groups(step) for step in steps)
-    if stage.name == PRETRAINING or any(taught):
+    if stage.name in (PRETRAINING, PRIMING) or any(taught):
         return
     if stage.name != RL:
         why = "no reference fix could be reached and played with edit, undo, test and finish"

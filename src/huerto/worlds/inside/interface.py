@@ -54,6 +54,8 @@ def explained(error: BaseException, file: str) -> tuple[str, str]:
     if isinstance(error, MemoryError):
         return "memory", f"ran out of memory{where}. Keep less in it."
     fix = "Install the module for the interpreter of --python." if isinstance(error, ImportError) else ""
+    if isinstance(error, ImportError) and error.name == "bases":
+        fix = "Copy bases.py beside it, from the folder that it was designed in."
     return "crash", f"raised {type(error).__name__}: {error}{where}. {fix or 'Correct that, or handle it.'}"
 
 

@@ -48,7 +48,8 @@ def environment_in(space: dict[str, Any], wanted: str) -> type:
     if not wanted and not own:
         raise Fault("load", "found no class whose name ends in Env. Define one, or name it as FILE.py:CLASS.")
     if not wanted and len({classes[name] for name in own}) > 1:
-        raise Fault("load", f"found several environments: {', '.join(own)}. Name one, as FILE.py:CLASS.")
+        fix = "Name one, as FILE.py:CLASS, or let only its name end in Env."
+        raise Fault("load", f"found several environments: {', '.join(own)}. {fix}")
     chosen = classes[wanted or own[0]]
     _require(chosen, "reset", "reset(self, seed=None), which returns (text, info)", seed=0)
     return chosen

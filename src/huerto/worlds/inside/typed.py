@@ -64,6 +64,11 @@ def run(method: Callable[..., Any], arguments: dict[str, Any], whole: Any = None
         result = method(**arguments)
     except ValueError as error:
         return _refusal(str(error) or "refused")
+    if not isinstance(result, (str, tuple, list)):
+        kind = type(result).__name__
+        raise Fault(
+            "interface", f"got a {kind} from the tool {method.__name__}. Return text, or five values."
+        )
     return answer((result, 0, False, False, {}) if isinstance(result, str) else result)
 
 

@@ -47,7 +47,6 @@ from huerto.training.growing import WORLDS
 from huerto.training.loop import Stage, learn, seconds_of
 from huerto.training.plot import Plot
 from huerto.training.recipe import RL, Recipe
-from huerto.training.shares import Shares
 from huerto.worlds import Worlds
 
 ARMS = {
@@ -173,8 +172,8 @@ def designer(options) -> None:
         flags = {"grow": True, "rig": False, "tasks_per_step": 1}
         with training(options, arena, tasks, "trained", flags) as (_, agent, source, steps):
             growing = source.curriculum
-            growing.shares = Shares([WORLDS], 0)  # a short run has time for nothing else
-            growing.play = lambda task, place, label, play=growing.play: play(task, 2 * place + 1, label)
+            # A short run has time for nothing but programs.
+            growing.shares.next, growing.real_every = lambda *_: WORLDS, 10**9
             async for done in steps:
                 print(
                     len(done),

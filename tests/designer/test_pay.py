@@ -39,7 +39,8 @@ def test_luck_earns_nothing_on_average_though_the_hint_teaches_to_guess_well(pla
 
 def test_the_band_pays_most_and_a_refusal_costs_more_than_a_useless_program():
     pay = [earned(wins, 8, 0, 0) for wins in range(9)]
-    assert pay[4] == 0.6 == max(pay) and pay[0] == pay[8] == 0 > REFUSED
+    assert pay[4] == 0.6 == max(pay) and 0 > pay[0] == pay[8] > REFUSED
+    assert earned(0, 8, 0, 0) <= earned(0, 8, 0.3, 0) < earned(3, 8, 0.3, 0)  # being unwinnable is no refuge
     assert earned(4, 8, 0, 0.25) - pay[4] == pytest.approx(pay[4] - earned(4, 8, 0, -0.25))
     assert earned(4, 8, 0.3, 0) < pay[4]
 

@@ -73,7 +73,8 @@ async def first_batch(source, steps):
         return await anext(batches)
 
 
-def test_the_designer_is_paid_one_visit_later_also_across_a_resume(stage):
+@pytest.mark.parametrize("is_small", [True, False])
+def test_the_designer_is_paid_one_visit_later_also_across_a_resume(stage, is_small):
     run, open_source = stage
     replies, chat, steps = iter([BROKEN, SUM, "Add them.", "x", "y"]), Chat(small_tokenizer(), [2]), []
     for _ in range(2):
@@ -81,7 +82,7 @@ def test_the_designer_is_paid_one_visit_later_also_across_a_resume(stage):
         growing.shares.sources = ["worlds", REAL]
         growing.shares.next = lambda *_: "worlds"
         writer = replace(growing.designer.writer, policy=ScriptedPolicy(lambda *_: next(replies), chat))
-        growing.designer = replace(growing.designer, writer=writer)
+        growing.designer = replace(growing.designer, writer=replace(writer, is_small=is_small))
         batch = asyncio.run(first_batch(source, [step for _, step in steps]))
         run.add_episodes(batch.asides, "")
         steps.append((batch, json.loads(json.dumps({**batch.metrics, "places": batch.places}))))
@@ -89,8 +90,8 @@ def test_the_designer_is_paid_one_visit_later_also_across_a_resume(stage):
     drafts = {episode.id: episode for episode in sown.asides}
     assert len(drafts) == 2 and not any(example.episode in drafts for example in sown.examples)
     rows = {drafts[e.episode].turns[0].text: e for e in paid.examples if e.episode in drafts}
-    assert max(rows[SUM].advantages) == -min(rows[BROKEN].advantages) > 0
-    assert [len(row.spans) for row in rows.values()] == [1, 1]  # the hint is not trained
+    assert max(rows[SUM].advantages) > 0 and len(rows[SUM].spans) == 1  # the hint is not trained
+    assert BROKEN not in rows if is_small else min(rows[BROKEN].advantages) == -max(rows[SUM].advantages)
     assert sum(design.get("is_paid", False) for design in metrics["designs"]) == 2
     # Only the repository's own episodes reach the monitors.
     assert len(paid.asides) == 8 + 2 and all(e.task.startswith("shop") for e in paid.episodes)

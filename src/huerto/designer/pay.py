@@ -10,6 +10,7 @@ from huerto.rewards.actions import actions
 from huerto.types import Call, Episode
 
 REFUSED = -0.5
+_USELESS = -0.3  # or a program that nobody wins, having no luck to pay for, would be the safest
 
 _REGRET_WEIGHT, _BAND_WEIGHT = 0.8, 0.6
 _TARGET, _SLOPE = (0.4, 0.6), 0.25
@@ -20,7 +21,8 @@ _TOKEN = re.compile(r"\w+|[-+*/%<>=!&|^~]+")
 def earned(wins: int, plays: int, chance: float, regret: float) -> float:
     """From the band's pay, that of the luckiest guesser is taken. Nothing is clipped, so noise cancels."""
     luck = max(_expected(chance * step / _LUCK_STEPS, plays, chance) for step in range(_LUCK_STEPS + 1))
-    return _REGRET_WEIGHT * regret + _BAND_WEIGHT * (_band(wins / plays, chance) - luck)
+    pay = _BAND_WEIGHT * ((band := _band(wins / plays, chance)) - luck)
+    return _REGRET_WEIGHT * regret + (pay if band else min(pay, _USELESS))
 
 
 def regret_of(plain: Sequence[Episode], hinted: Sequence[Episode], hint: str) -> float:

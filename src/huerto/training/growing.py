@@ -177,6 +177,8 @@ class Growing:
                 over(rewards.get((episode.id, n), mean), mean) * self.lessons.embargo.allows(turn)
                 for n, turn in enumerate(episode.turns)
             ]
+            # Most tokens of a bad draft are right, and pushing them down breaks a small model's Python.
+            gains = [max(gain, 0) for gain in gains] if self.designer.writer.is_small else gains
             examples += reinforce(episode, gains, weights[episode.id])
         return examples
 

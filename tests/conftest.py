@@ -23,6 +23,7 @@ SLOWEST = (
     "test_stats",
     "training/test_sources",
     "tasks/test_make",
+    "training/test_growing",
 )
 
 

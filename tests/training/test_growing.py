@@ -7,22 +7,28 @@ from dataclasses import replace
 
 import pytest
 from designs import BROKEN, SUM, strong
+from locks import lock
 from parts import endpoint, small_tokenizer
 
 import huerto
 from huerto.chat.template import Chat
 from huerto.designer.design import Design
 from huerto.designer.designer import Designer
+from huerto.designer.drafting import Writer
 from huerto.designer.garden import Garden
 from huerto.designer.programs import Programs
 from huerto.model.loading import load_model
 from huerto.policies.local import LocalPolicy
 from huerto.policies.scripted import ScriptedPolicy
+from huerto.rigger.acceptance import OneGroup
+from huerto.rigger.proposers import search
+from huerto.rigger.rigger import Rigger
 from huerto.settings import TrainSettings
 from huerto.store.run import Run
 from huerto.tasks import write_tasks
 from huerto.training.plot import Plot
 from huerto.training.recipe import PRIMING, RL, Recipe
+from huerto.training.rigging import Rigging
 from huerto.training.shares import REAL, Shares, Spent
 from huerto.worlds import Worlds
 
@@ -142,3 +148,16 @@ def test_a_program_that_crashes_in_its_trial_costs_the_designer_and_stops_nothin
         visited = asyncio.run(designer.visit(bed, design, "trial")).design
         assert visited.reward < 0 and "Error" in visited.problem
     assert garden.pool(["game"]) == []
+
+
+def test_what_the_rigger_cannot_reach_becomes_the_designers_brief(arena, lock_file, tmp_path):
+    lost = ScriptedPolicy(lambda *_: "print(0)")
+    played = asyncio.run(Rigging(Rigger(arena, lost, search, OneGroup(2), 1)).play(lock(lock_file), 0, "a"))
+    [brief], [(_, group)] = played.briefs, played.groups
+    assert group[0].messages[-1].text == "Jammed."  # a reply that looks like a call is still the action
+    writer = Writer.of(ScriptedPolicy(lambda *_: "("), arena.harness, 0)
+    bed = Programs(garden := Garden(tmp_path), Worlds.of(arena.projects), None, is_small=True)
+    [design], [episode] = asyncio.run(
+        Designer(writer, garden, arena, lost).sow(bed, "game", range(1), "b", brief)
+    )
+    assert "2 failures took a wrong move" in episode.messages[1].text and "lock-0" in design.lineage[-1]

@@ -21,7 +21,8 @@ name ends in Env, built with no arguments:
 random.Random(seed), so that each seed is another problem.
 - step(self, action) takes any text, and returns (text, reward, terminated, truncated, info). A last reward \
 of 1 is a win. It ends within 25 turns.
-- solution(self) returns the action to take now, or the list of actions that wins from here.
+- solution(self) returns the action to take now, or the list of actions that wins from here, \
+as a player would find it from what is shown. In a game or with tools, that takes two turns or more.
 - For tools, in place of step: tools = ["method", ...]. Each has a docstring and typed parameters, and \
 returns text, or the five values of step. An action of the solution is then (name, {{arguments}}).
 Use only the standard library's modules for computing: no files, processes, clock or network. Guessing must \

@@ -7,6 +7,7 @@ import pytest
 from locks import act, lock
 from plays import edit, play
 
+from huerto.chat.calls import parse
 from huerto.envs.fixes import FINISH, TEST, UNDO
 from huerto.envs.nesting import nested
 from huerto.errors import InputError
@@ -27,6 +28,7 @@ from huerto.types import (
     Hook,
     Require,
     Stage,
+    Turn,
 )
 from huerto.worlds import Worlds
 
@@ -280,3 +282,12 @@ def test_a_rule_for_a_tool_that_is_not_there_is_refused(arena, lock_file, rule):
 
 def test_a_wrapper_is_said_in_words():
     assert in_words(Hide("E ", "request")) == "In the request, a line with 'E ' is hidden."
+
+
+def test_a_reply_with_a_line_of_code_in_it_is_still_the_action(arena, lock_file):
+    class Coder(ScriptedPolicy):
+        async def act(self, messages, offer, sampling):
+            return Turn(text := "def f():\n    print(1)", parse(text, offer.tools))
+
+    [episode] = asyncio.run(arena.play(Coder(None), lock(lock_file), 1, "x"))
+    assert episode.messages[-1].text == "Jammed."

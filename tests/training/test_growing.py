@@ -97,7 +97,8 @@ def test_the_designer_is_paid_one_visit_later_also_across_a_resume(stage, is_sma
     assert len(drafts) == 2 and not any(example.episode in drafts for example in sown.examples)
     rows = {drafts[e.episode].turns[0].text: e for e in paid.examples if e.episode in drafts}
     assert max(rows[SUM].advantages) > 0 and len(rows[SUM].spans) == 1  # the hint is not trained
-    assert BROKEN not in rows if is_small else min(rows[BROKEN].advantages) == -max(rows[SUM].advantages)
+    pushed = min(rows[BROKEN].advantages) if BROKEN in rows else 0
+    assert pushed == pytest.approx(0 if is_small else -max(rows[SUM].advantages))
     assert sum(design.get("is_paid", False) for design in metrics["designs"]) == 2
     # Only the repository's own episodes reach the monitors.
     assert len(paid.asides) == 8 + 2 and all(e.task.startswith("shop") for e in paid.episodes)
@@ -151,10 +152,9 @@ def test_a_program_that_crashes_in_its_trial_costs_the_designer_and_stops_nothin
 
 
 def test_what_the_rigger_cannot_reach_becomes_the_designers_brief(arena, lock_file, tmp_path):
-    lost = ScriptedPolicy(lambda *_: "print(0)")
+    lost = ScriptedPolicy(lambda *_: "0")
     played = asyncio.run(Rigging(Rigger(arena, lost, search, OneGroup(2), 1)).play(lock(lock_file), 0, "a"))
-    [brief], [(_, group)] = played.briefs, played.groups
-    assert group[0].messages[-1].text == "Jammed."  # a reply that looks like a call is still the action
+    [brief] = played.briefs
     writer = Writer.of(ScriptedPolicy(lambda *_: "("), arena.harness, 0)
     bed = Programs(garden := Garden(tmp_path), Worlds.of(arena.projects), None, is_small=True)
     [design], [episode] = asyncio.run(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from huerto.agents.harness import Harness
 from huerto.agents.summary import new_start, ways_to_ask
-from huerto.chat.calls import checked, parse_leniently
+from huerto.chat.calls import checked, parse_leniently, prose_of
 from huerto.chat.wire import call_id
 from huerto.errors import ContextFull, HuertoError, InputError
 from huerto.tools.toolbox import TOOLS
@@ -143,7 +143,7 @@ class _Play:
                     turn = replace(turn, calls=parse_leniently(turn.text, offer.tools))
                 if offer.prose:
                     turn = replace(turn, calls=())
-                if offer.spoken and turn.text.strip() and offer.spoken not in (c.name for c in turn.calls):
+                if offer.spoken and _is_speech(turn, offer, harness):
                     turn = replace(turn, calls=(_spoken(turn.text, offer),))
                 if not _is_futile(turn, self.messages):
                     break
@@ -172,6 +172,14 @@ class _Play:
             self._summaries += 1
             return True
         return False
+
+
+def _is_speech(turn: Turn, offer: Offer, harness: Harness) -> bool:
+    """In the compact syntax, a line of code in the midst of a reply looks like a call."""
+    if not turn.calls:
+        return bool(turn.text.strip())
+    is_called = any(call.name == offer.spoken for call in turn.calls)
+    return harness.syntax == "compact" and not is_called and bool(prose_of(turn.text)[0].strip())
 
 
 def _spoken(text: str, offer: Offer) -> Call:

@@ -10,10 +10,11 @@ from statistics import median, quantiles
 
 import psutil
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
 from huerto.envs.repository import RepositoryEnv
+from huerto.jobs import together
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.sandbox import Workspace, open_sandbox
 from huerto.suite import Projects

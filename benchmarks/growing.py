@@ -20,7 +20,7 @@ from statistics import fmean, stdev
 
 from rigging import percent
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.sourcing import open_projects
 from huerto.api.wiring import Weights
@@ -35,6 +35,7 @@ from huerto.designer.programs import Programs
 from huerto.evals.comparison import compare_results
 from huerto.evals.evaluation import evaluate
 from huerto.evals.results import read_results, success_rate, write_results
+from huerto.jobs import together
 from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
 from huerto.policies.scripted import ScriptedPolicy

@@ -19,11 +19,12 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.api.sourcing import find_tasks, open_projects
 from huerto.api.wiring import Weights
 from huerto.evals.comparison import compare_results
 from huerto.evals.results import Result, best_of, success_rate
+from huerto.jobs import together
 from huerto.model.loading import Tuning, load_model
 from huerto.policies.local import LocalPolicy
 from huerto.progress import Progress

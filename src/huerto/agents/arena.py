@@ -1,7 +1,6 @@
 """Plays tasks in a harness, many episodes at once."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,6 +11,7 @@ from huerto.envs.fixes import Fix, editable_reference, reference_fixes
 from huerto.envs.nesting import Win, nested, replay
 from huerto.envs.repository import RepositoryEnv
 from huerto.envs.users import simulated_user
+from huerto.jobs import together
 from huerto.policies.forked import Forked
 from huerto.rewards.scoring import Rewards
 from huerto.sandbox import Workspace
@@ -91,13 +91,3 @@ class Arena:
 
     def _rewarded(self, episode: Episode) -> Episode:
         return self.rewards.score(episode, self.harness.max_turns, self.harness.max_turn_tokens)
-
-
-async def together[T](jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Like `asyncio.gather`, but a failure ends the other jobs too."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            running = [group.create_task(job) for job in jobs]
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
-    return [job.result() for job in running]

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.api.blocking import with_own_loop
 from huerto.api.sourcing import open_projects
@@ -18,6 +18,7 @@ from huerto.designer.garden import Garden
 from huerto.designer.harvest import Harvest
 from huerto.designer.programs import Programs
 from huerto.errors import HuertoError
+from huerto.jobs import together
 from huerto.progress import Progress
 from huerto.settings import NO_CORPUS, DesignerSettings, DesignSettings
 from huerto.store.files import new_folder

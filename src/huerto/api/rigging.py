@@ -9,12 +9,13 @@ from statistics import fmean
 from textwrap import shorten
 from typing import Any
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.api.blocking import with_own_loop
 from huerto.api.playing import fitted, open_proposer
 from huerto.api.sourcing import find_tasks, open_projects, rest_of
 from huerto.api.wiring import Tools, check_writable, open_policy, open_tools
 from huerto.errors import HuertoError, InputError
+from huerto.jobs import together
 from huerto.progress import Progress
 from huerto.rigger.acceptance import ROUND, Sequential, is_in_band
 from huerto.rigger.case import Case, Trial, unrigged

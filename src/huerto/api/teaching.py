@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.agents.harness import Harness
 from huerto.agents.loop import run_episode
 from huerto.api.wiring import open_teacher
 from huerto.chat.calls import without_reasoning
 from huerto.errors import HuertoError, InputError
+from huerto.jobs import together
 from huerto.progress import Progress
 from huerto.settings import TeacherSettings
 from huerto.suite import Projects

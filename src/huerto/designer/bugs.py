@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.chat.wire import call_words
 from huerto.designer import briefs
 from huerto.designer.design import BUG, Design
@@ -15,6 +15,7 @@ from huerto.designer.drafting import Commission, refused
 from huerto.designer.garden import Garden
 from huerto.designer.guessing import upper_rate
 from huerto.evals.guessing import guesser
+from huerto.jobs import together
 from huerto.sandbox import Workspace
 from huerto.tasks import project_of
 from huerto.tasks.mutate import outermost

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.designer import briefs
 from huerto.designer.design import Design
 from huerto.designer.drafting import Commission, Writer
 from huerto.designer.garden import Garden
 from huerto.designer.pay import REFUSED, earned, regret_of
 from huerto.errors import passing_over_faults
+from huerto.jobs import together
 from huerto.tasks.wrappers import Nest, wrapped
 from huerto.types import Episode, Hint, Policy, Task
 from huerto.worlds import WorldFault
 
 _SPARE_TURNS = 2
-_FIRST_SEED = 1000  # admission used those below
+_FIRST_SEED = 1000  # past those of `env check`
 
 
 class Bed(Protocol):

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.errors import HuertoError
 from huerto.evals.results import Result
+from huerto.jobs import together
 from huerto.progress import Progress
 from huerto.types import Episode, Policy, Task
 

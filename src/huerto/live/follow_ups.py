@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from huerto.agents.arena import together
 from huerto.chat.calls import without_reasoning
 from huerto.errors import HuertoError
+from huerto.jobs import together
 from huerto.types import Message, Offer, Policy, Sampling
 
 DEFAULT_JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from huerto.agents.arena import together
+from huerto.jobs import together
 from huerto.live.ledger import Ledger
 from huerto.live.signals import summary_of
 from huerto.progress import Progress

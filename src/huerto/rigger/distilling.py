@@ -10,7 +10,7 @@ from itertools import batched
 
 from pydantic import ValidationError
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.agents.skills import MAX_LESSON_CHARS, MAX_SKILLS, MAX_WHEN_CHARS, Skill, SkillRow
 from huerto.chat.calls import without_reasoning
 from huerto.chat.wire import call_lines
@@ -18,6 +18,7 @@ from huerto.errors import HuertoError, InputError
 from huerto.evals.comparison import Comparison, compare_results
 from huerto.evals.evaluation import evaluate
 from huerto.evals.results import Result
+from huerto.jobs import together
 from huerto.progress import Progress
 from huerto.rigger.case import unrigged
 from huerto.stats import estimate_difference

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 
-from huerto.agents.arena import together
 from huerto.designer.design import Design
 from huerto.designer.designer import Bed, Brief, Designer, Visit
 from huerto.designer.garden import VISITS, design_data, design_from
 from huerto.errors import passing_over_faults
+from huerto.jobs import together
 from huerto.learner.examples import reinforce
 from huerto.rewards.credit import over
 from huerto.training.batches import Batch, Played

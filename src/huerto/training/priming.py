@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from huerto.agents.arena import together
 from huerto.designer import briefs
 from huerto.designer.bases import SKILLS, file_text
 from huerto.designer.bugs import Bugs
@@ -13,6 +12,7 @@ from huerto.designer.design import BUG, Design
 from huerto.designer.drafting import Commission, Writer
 from huerto.designer.primer import primed
 from huerto.designer.programs import Programs
+from huerto.jobs import together
 from huerto.learner.examples import imitate
 from huerto.policies.scripted import ScriptedPolicy
 from huerto.training.batches import Batch

@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from huerto.agents.arena import Arena, together
+from huerto.agents.arena import Arena
 from huerto.chat.template import Chat
+from huerto.jobs import together
 from huerto.learner.examples import imitate
 from huerto.rewards.credit import has_signal
 from huerto.tasks.wrappers import has_world

@@ -18,7 +18,7 @@ ODD = ("", " \n", "many words " * 1000, "ñandú 菜园 🌱", "not a number", "
 _LOSS, _WINNING_LEAD, _MAX_PLAYS = 4, 20, 100
 _MAX_CONSTANTS, _MAX_SCRIPTS = 12, 2
 _WORDS = ("yes", "no", "ok", "done", "go", "look", "wait", "help", "stop", "left", "A", "B")
-TOKEN = re.compile(r"-?\w+")
+_TOKEN = re.compile(r"-?\w+")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def blind_players(tools: Sequence[ToolSpec], solved: Sequence[Play]) -> Iterator
     yield saying("random", "saying random words", lambda _, dice: dice.choice(_WORDS))
     yield saying("echo", "echoing the observation", lambda play, _: play.seen[-1])
     yield saying("echo", "echoing the last line", lambda play, _: _last(play.seen[-1].strip().splitlines()))
-    yield saying("echo", "echoing the last word", lambda play, _: _last(TOKEN.findall(play.seen[-1])))
+    yield saying("echo", "echoing the last word", lambda play, _: _last(_TOKEN.findall(play.seen[-1])))
     known = [call for play in solved for call in play.calls]
     for call, count in commonest(known, _MAX_CONSTANTS):
         yield constant(call, lives=min(count, 2))
@@ -140,7 +140,7 @@ def _number(dice: Random) -> int:
 
 
 def _seen_word(play: Play, dice: Random) -> str:
-    return dice.choice(TOKEN.findall(f"{play.seen[0]} {play.seen[-1]}") or string.ascii_letters)
+    return dice.choice(_TOKEN.findall(f"{play.seen[0]} {play.seen[-1]}") or string.ascii_letters)
 
 
 def _last(parts: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from huerto.jobs import together
 from huerto.types import Call, World
 from huerto.worlds.about import ACT, WorldFault
 from huerto.worlds.env import TextEnv
@@ -111,12 +112,7 @@ class ProcessTable:
 
 async def each_of[A, T](job: Callable[[A], Coroutine[Any, Any, T]], items: Iterable[A]) -> list[T]:
     """The first failure cancels the rest, so a hang is waited for once."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(job(item)) for item in items]
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
-    return [task.result() for task in tasks]
+    return await together(map(job, items))
 
 
 async def _go_on(env: TextEnv, play: Play, choose: Chooser, turns: int) -> Play:
